@@ -1,0 +1,1 @@
+"""What talks to an LLM: the backends, the extractor and the rule writer."""

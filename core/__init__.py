@@ -1,0 +1,1 @@
+"""Documents, schemas, rules, grounding and scoring. Imports no ML library."""

@@ -1,0 +1,109 @@
+"""Documents and their events. Offsets count code points, end exclusive."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict
+
+
+class Span(BaseModel):
+    """A piece of a document's text."""
+
+    model_config = ConfigDict(frozen=True)
+
+    text: str
+    start: int
+    end: int
+
+    @staticmethod
+    def of(text: str, start: int, end: int) -> "Span":
+        return Span(text=text[start:end], start=start, end=end)
+
+    def overlaps(self, other: "Span") -> bool:
+        return self.start < other.end and other.start < self.end
+
+    def distance(self, other: "Span | None") -> int:
+        """Characters between two spans, or from the start of the text if there is no other."""
+        return self.start if other is None else max(other.start - self.end, self.start - other.end, 0)
+
+
+class Argument(Span):
+    """A span that fills a role."""
+
+    role: str
+    confidence: float | None = None
+    """The model's own probability for the value, where the backend gives one."""
+    source: str | None = None
+    """What produced the value."""
+
+    def moved(self, text: str, start: int, end: int) -> "Argument":
+        return self.model_copy(update={"text": text[start:end], "start": start, "end": end})
+
+    def to_json(self) -> dict[str, Any]:
+        record = {"role": self.role, "text": self.text, "start": self.start, "end": self.end}
+        return record | {"confidence": self.confidence, "source": self.source} if self.source else record
+
+
+class Event(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    type: str
+    trigger: Span | None = None
+    arguments: list[Argument] = []
+    fields: dict[str, Any] = {}
+    """The user's other keys, which pass through."""
+
+    def to_json(self) -> dict[str, Any]:
+        trigger = {"trigger": self.trigger.model_dump()} if self.trigger else {}
+        return {
+            "type": self.type,
+            **trigger,
+            "arguments": [a.to_json() for a in self.arguments],
+            **self.fields,
+        }
+
+
+class Document(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    id: str
+    text: str
+    events: list[Event] | None = None
+    """None when nobody has said which events the text holds; empty when it holds none."""
+    status: Literal["ok", "failed"] | None = None
+    error: str | None = None
+    fields: dict[str, Any] = {}
+    """The user's other keys, which pass through."""
+    origin: str = ""
+    """File and line, for messages."""
+
+    def to_json(self) -> dict[str, Any]:
+        record: dict[str, Any] = {"id": self.id, "text": self.text}
+        if self.events is not None:
+            record["events"] = [event.to_json() for event in self.events]
+        if self.status is None:
+            return record | self.fields
+        record |= {"status": self.status} | ({"error": self.error} if self.error else {})
+        # A result needs these two names, so the user's own columns step aside.
+        return record | {f"input_{k}" if k in ("status", "error") else k: v for k, v in self.fields.items()}
+
+
+@dataclass(frozen=True)
+class Mention:
+    """One event in its document: the unit that models read."""
+
+    document: Document
+    index: int
+
+    @property
+    def event(self) -> Event:
+        return (self.document.events or [])[self.index]
+
+    @property
+    def key(self) -> str:
+        return f"{self.document.id}#{self.index}"
+
+
+def mentions(documents: Iterable[Document]) -> list[Mention]:
+    return [Mention(document, index) for document in documents for index in range(len(document.events or []))]

@@ -1,0 +1,135 @@
+"""Rolecall's own JSON Lines. The other readers translate their records into this shape."""
+
+import logging
+from enum import Enum, auto
+from typing import Annotated, Any
+
+from pydantic import BaseModel, ConfigDict, StringConstraints, model_validator
+
+from rolecall.core.documents import Argument, Document, Event, Span
+from rolecall.core.grounding import ground
+from rolecall.core.schema import fold
+
+log = logging.getLogger(__name__)
+
+Record = dict[str, Any]
+Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+
+
+class Absent(Enum):
+    """What to do with an argument that is not in its text."""
+
+    REFUSE = auto()
+    DROP = auto()
+    """For public data sets, which the user cannot be asked to fix."""
+    KEEP_EMPTY = auto()
+    """For results being scored, where an invented value must count as wrong."""
+    IGNORE_ALL = auto()
+    """For inputs to extraction, whose arguments are not read."""
+
+
+class _Written(BaseModel):
+    """A record as people write it: keys in any letter case, null for a missing value."""
+
+    model_config = ConfigDict(extra="allow", coerce_numbers_to_str=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _tidy(cls, value: Any) -> Any:
+        if isinstance(value, str) and issubclass(cls, _Span):
+            return {"text": value}
+        if not isinstance(value, dict):
+            raise ValueError("expected a JSON object")
+        known = cls.model_fields
+        tidy = {fold(k) if fold(k) in known and fold(k) not in value else k: v for k, v in value.items()}
+        return {key: item for key, item in tidy.items() if item is not None or key not in known}
+
+
+class _Span(_Written):
+    text: str | None = None
+    start: int | None = None
+    end: int | None = None
+
+    def locate(self, text: str, trigger: Span | None = None) -> Span | None:
+        if self.start is None:
+            return ground(text, self.text or "", trigger)
+        end = self.start + len(self.text or "") if self.end is None else self.end
+        if not 0 <= self.start <= end <= len(text):
+            raise ValueError(f"offsets {self.start} to {end} are outside the text")
+        span = Span.of(text, self.start, end)
+        if self.text not in (None, span.text):
+            raise ValueError(
+                f"offsets {self.start} to {end} hold {span.text!r}, not {self.text!r}. "
+                "They count characters from 0, end exclusive; leave them out to have them found"
+            )
+        return span
+
+    @property
+    def blank(self) -> bool:
+        return self.start is None and not (self.text or "").strip()
+
+
+class _Argument(_Span):
+    role: Name
+    text: str | None = None
+    confidence: float | None = None
+    source: str | None = None
+
+    @model_validator(mode="after")
+    def _has_a_value(self) -> "_Argument":
+        if self.text is None and self.start is None and self.model_extra:
+            raise ValueError(f"the value goes under 'text', not {next(iter(self.model_extra))!r}")
+        return self
+
+
+class _Event(_Written):
+    type: Name
+    trigger: _Span | None = None
+    arguments: list[_Argument] = []
+
+
+class _Document(_Written):
+    id: Name | None = None
+    text: str
+    events: list[_Event] | None = None
+
+
+def build(record: Record, origin: str, default_id: str, absent: Absent) -> Document:
+    written = _Document.model_validate(record)
+    fields = dict(written.model_extra or {})
+    is_result = fields.get("status") in ("ok", "failed")
+    events = written.events and [_event(event, written.text, origin, absent) for event in written.events]
+    return Document(
+        id=written.id or default_id,
+        text=written.text,
+        events=events,
+        status=fields.pop("status") if is_result else None,
+        error=fields.pop("error", None) if is_result else None,
+        fields=fields,
+        origin=origin,
+    )
+
+
+def _event(written: _Event, text: str, origin: str, absent: Absent) -> Event:
+    trigger = None
+    if written.trigger and not written.trigger.blank:
+        trigger = written.trigger.locate(text)
+        if trigger is None:
+            raise ValueError(f"the trigger {written.trigger.text!r} is not in the text")
+    arguments = []
+    for argument in written.arguments:
+        if argument.blank or absent is Absent.IGNORE_ALL:
+            continue
+        span = argument.locate(text, trigger)
+        if span is None:
+            problem = f"the {argument.role} {argument.text!r} is not in the text"
+            if absent is Absent.REFUSE:
+                raise ValueError(problem)
+            if absent is Absent.DROP:
+                log.warning("%s: %s, so it is left out", origin, problem)
+                continue
+            span = Span.of(text, 0, 0)
+        arguments.append(
+            Argument(role=argument.role, confidence=argument.confidence, source=argument.source, **dict(span))
+        )
+    return Event(type=written.type, trigger=trigger, arguments=arguments, fields=written.model_extra or {})

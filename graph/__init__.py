@@ -1,0 +1,1 @@
+"""The LangGraph state machines: optimize and extract."""

@@ -1,0 +1,1 @@
+"""The SQLite record of a project, and the ChromaDB index built from it."""

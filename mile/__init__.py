@@ -1,0 +1,1 @@
+"""MILE: the small trained extractor."""

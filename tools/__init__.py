@@ -1,0 +1,1 @@
+"""What agents may call, as LangChain tools."""
