@@ -1,19 +1,20 @@
 """Reads every supported label format, recognised by its content, and writes our own."""
 
 import json
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 from rolecall.core.documents import Document
 from rolecall.core.errors import InputError
 from rolecall.core.files import blame, read_json_values, write_text
-from rolecall.core.formats import docee, native, tokenized
+from rolecall.core.formats import docee, native, phee, tokenized
 from rolecall.core.formats.native import Absent, Record
 from rolecall.core.formats.schemas import read_schema
 
 __all__ = [
     "check_output",
+    "read_documents",
     "read_inputs",
     "read_labels",
     "read_results",
@@ -27,23 +28,24 @@ _TRANSLATORS: list[tuple[set[str], Callable[[Record], Record]]] = [
     ({"doc_key", "evt_triggers"}, tokenized.rams),
     ({"event_mentions", "sentences"}, tokenized.wikievents),
     ({"event_mentions", "tokens"}, tokenized.textee),
+    ({"context", "annotations"}, phee.phee),
 ]
 _OUTPUT_SUFFIXES = (".jsonl", ".jsonlines", ".ndjson")
 
 
 def read_labels(*paths: Path) -> list[Document]:
     """Labelled documents, with every trigger and argument on exact offsets."""
-    return _read(paths, Absent.REFUSE)
+    return read_documents(paths, Absent.REFUSE)
 
 
 def read_inputs(*paths: Path) -> list[Document]:
     """Documents to extract from: their events' arguments are left out."""
-    return _read(paths, Absent.IGNORE_ALL)
+    return read_documents(paths, Absent.IGNORE_ALL)
 
 
 def read_results(*paths: Path) -> list[Document]:
     """Results to score. A value that is not in its text becomes an empty span, which counts as wrong."""
-    return _read(paths, Absent.KEEP_EMPTY)
+    return read_documents(paths, Absent.KEEP_EMPTY)
 
 
 def to_jsonl(documents: Iterable[Document]) -> str:
@@ -62,17 +64,25 @@ def write_documents(path: Path, documents: Iterable[Document]) -> None:
     write_text(path, to_jsonl(documents))
 
 
-def _read(paths: Iterable[Path], absent: Absent) -> list[Document]:
+def read_documents(sources: Iterable[Path | Document | Mapping[str, Any]], absent: Absent) -> list[Document]:
+    """Files, and records or documents in memory, which are checked in the same way."""
     documents: dict[str, Document] = {}
-    for path in paths:
-        number = 0
-        for number, (origin, record) in enumerate(_records(path), 1):
+    for position, source in enumerate(sources, 1):
+        if isinstance(source, Path):
+            found = [
+                (origin, f"{source.stem}-{n}", record)
+                for n, (origin, record) in enumerate(_records(source), 1)
+            ]
+            if not found:
+                raise InputError(f"{source}: the file holds no documents")
+        else:
+            record = source.to_json() if isinstance(source, Document) else dict(source)
+            found = [(f"document {position}", f"document-{position}", record)]
+        for origin, default_id, record in found:
             with blame(origin):
-                document = _build(record, origin, f"{path.stem}-{number}", absent)
+                document = _build(record, origin, default_id, absent)
                 first = documents.get(document.id)
                 documents[document.id] = _merge(first, document) if first else document
-        if not number:
-            raise InputError(f"{path}: the file holds no documents")
     return list(documents.values())
 
 

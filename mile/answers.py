@@ -1,0 +1,98 @@
+"""Chooses an event's arguments from the candidates that a head found in its passages."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from pydantic import BaseModel
+
+from rolecall.core import scoring
+from rolecall.core.documents import Argument, Mention
+from rolecall.mile import templates
+from rolecall.mile.passages import Reader
+from rolecall.mile.results import Instance, Prediction
+
+DEFAULT_THRESHOLD = 0.25
+"""A calibrated model's F1 peaks at a threshold of half that F1, and F1 near 50 is usual."""
+
+_THRESHOLDS = [step / 20 for step in range(1, 13)]
+_ALTERNATIVES = 3
+_FAINTEST_ALTERNATIVE = 0.01
+
+
+class RoleReading(BaseModel):
+    """What one passage says about one role."""
+
+    role: str
+    candidates: list[Argument]
+    empty: float
+    """The probability that the passage holds no value."""
+
+
+class Reading(BaseModel):
+    """All that the model found for one event, before any threshold."""
+
+    roles: list[RoleReading] = []
+    instances: list[Instance] = []
+
+
+class Labelled(NamedTuple):
+    mention: Mention
+    reading: Reading
+
+
+def most_values(reader: Reader, event_type: str, role: str) -> int:
+    slots = templates.slot_count(reader.schema.types[event_type], role)
+    return reader.settings.most_values or max(reader.layout.most_values.get(role, 1), slots)
+
+
+def decide(reader: Reader, mention: Mention, reading: Reading, threshold: float) -> Prediction:
+    arguments, alternatives, certainties = [], [], [1.0]
+    for role in reader.schema.types[mention.event.type].roles:
+        found = [part for part in reading.roles if part.role == role]
+        limit = most_values(reader, mention.event.type, role)
+        kept: list[Argument] = []
+        rejected: dict[tuple[int, int], Argument] = {}
+        for candidate in sorted(
+            (c for part in found for c in part.candidates), key=_probability, reverse=True
+        ):
+            repeats = any(candidate.overlaps(other) or candidate.text == other.text for other in kept)
+            if _probability(candidate) >= threshold and len(kept) < limit and not repeats:
+                kept.append(candidate)
+            elif not any(scoring.by_span(candidate) == scoring.by_span(other) for other in kept):
+                rejected.setdefault((candidate.start, candidate.end), candidate)
+        arguments += sorted(kept, key=lambda argument: argument.start)
+        alternatives += [a for a in rejected.values() if _probability(a) >= _FAINTEST_ALTERNATIVE][
+            :_ALTERNATIVES
+        ]
+        certainties += [_probability(a) for a in kept] or [part.empty for part in found]
+    return Prediction(
+        arguments=arguments,
+        alternatives=alternatives,
+        instances=reading.instances,
+        certainty=round(min(certainties), 4),
+    )
+
+
+def counts(reader: Reader, held_out: Sequence[Labelled], threshold: float) -> list[scoring.Counts]:
+    """One count for each document, since its events are not independent."""
+    by_document: dict[str, scoring.Counts] = {}
+    for mention, reading in held_out:
+        count = scoring.count(mention.event.arguments, decide(reader, mention, reading, threshold).arguments)
+        by_document[mention.document.id] = by_document.get(mention.document.id, scoring.Counts()) + count
+    return list(by_document.values())
+
+
+def choose_threshold(reader: Reader, held_out: Sequence[Labelled]) -> float:
+    if reader.settings.threshold is not None:
+        return reader.settings.threshold
+    if not held_out:
+        return DEFAULT_THRESHOLD
+    results = {t: counts(reader, held_out, t) for t in _THRESHOLDS}
+    best = max(results, key=lambda threshold: scoring.total(results[threshold]).f1)
+    # The best of a dozen thresholds on a few labels is mostly noise, so it must win nine resamples in ten.
+    gains = scoring.resampled_f1(results[best]) - scoring.resampled_f1(results[DEFAULT_THRESHOLD])
+    return best if (gains > 0).mean() >= 0.9 else DEFAULT_THRESHOLD
+
+
+def _probability(argument: Argument) -> float:
+    return argument.confidence or 0.0
