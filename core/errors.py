@@ -15,6 +15,10 @@ class InputError(RolecallError):
     exit_status = 2
 
 
+class RunFailed(RolecallError):
+    """The run cannot go on, so asking again starts a new one."""
+
+
 class BudgetReached(RolecallError):
     """The token or cost cap stopped the run."""
 

@@ -2,7 +2,9 @@
 
 import logging
 import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
+from statistics import fmean
 from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, field_validator, model_validator
@@ -71,21 +73,43 @@ class Schema(BaseModel):
     types: dict[str, EventType] = {}
 
     def merged(self, newer: "Schema") -> "Schema":
-        """This schema with `newer`'s definitions on top, keeping this one's spelling of each type."""
-        renamed = {spelling(name, self.types) or name: kind for name, kind in newer.types.items()}
-        return Schema(types=self.types | renamed)
+        """This schema with `newer`'s definitions on top. Names keep their spelling, since rules go by it."""
+        types = dict(self.types)
+        for given, kind in newer.types.items():
+            name = spelling(given, types) or given
+            known = types[name].roles if name in types else {}
+            roles = {spelling(role, known) or role: about for role, about in kind.roles.items()}
+            types[name] = EventType(**dict(kind) | {"roles": roles})
+        return Schema(types=types)
 
     def covering(self, documents: Sequence[Document]) -> "Schema":
         """This schema plus every type and role that the labels use."""
         schema = self.model_copy(deep=True)
-        added = []
+        names = {fold(name): name for name in schema.types}
+        after_trigger: dict[tuple[str, str], list[bool]] = {}
         for event in (mention.event for mention in mentions(documents)):
-            name = spelling(event.type, schema.types) or event.type
+            name = names.setdefault(fold(event.type), event.type)
             roles = schema.types.setdefault(name, EventType()).roles
             for argument in event.arguments:
-                if spelling(argument.role, roles) is None:
-                    roles[argument.role] = Role()
-                    added += [f"{name}/{argument.role}"] if name in self.types else []
+                role = spelling(argument.role, roles) or argument.role
+                roles.setdefault(role, Role())
+                after_trigger.setdefault((name, role), []).append(
+                    bool(event.trigger and event.trigger.start < argument.start)
+                )
+        uses = Counter(fold(role) for kind in schema.types.values() for role in kind.roles)
+        for name in schema.types.keys() - self.types.keys():
+            # Models answer best in a sentence's order, with what most types share (a place) last.
+            kind = schema.types[name]
+            rank = {
+                r: (uses[fold(r)] > len(schema.types) / 2, fmean(after_trigger[name, r])) for r in kind.roles
+            }
+            kind.roles = dict(sorted(kind.roles.items(), key=lambda item: rank[item[0]]))
+        added = [
+            f"{name}/{r}"
+            for name, kind in self.types.items()
+            for r in schema.types[name].roles
+            if r not in kind.roles
+        ]
         if added:
             log.warning("The labels add roles that the schema lacks: %s", ", ".join(added))
         return schema

@@ -98,11 +98,11 @@ def build(record: Record, origin: str, default_id: str, absent: Absent) -> Docum
     written = _Document.model_validate(record)
     fields = dict(written.model_extra or {})
     is_result = fields.get("status") in ("ok", "failed")
-    events = written.events and [_event(event, written.text, origin, absent) for event in written.events]
+    events = [_event(event, written.text, origin, absent) for event in written.events or []]
     return Document(
         id=written.id or default_id,
         text=written.text,
-        events=events,
+        events=None if written.events is None else events,
         status=fields.pop("status") if is_result else None,
         error=fields.pop("error", None) if is_result else None,
         fields=fields,

@@ -1,0 +1,146 @@
+"""The `--llm` forms, and what each provider can do."""
+
+import os
+import re
+from dataclasses import dataclass, field
+from typing import Any, Literal, Self
+from urllib.parse import urlsplit
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from rolecall.agents.llm.messages import Request
+
+DEFAULT_LOCAL_MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
+
+
+@dataclass(frozen=True)
+class Profile:
+    base_url: str | None = None
+    key_variable: str = ""
+    """The only environment variable whose key this provider is ever sent."""
+    hosted: bool = False
+    """A paid service: it needs a key, and has list prices."""
+    output: Literal["json_schema", "json_object"] | None = "json_schema"
+    cap_field: str = "max_tokens"
+    reasoning_tokens: int = 0
+    """Added to the cap where hidden reasoning may count against it."""
+    extra_body: dict[str, Any] = field(default_factory=dict)
+    context: int | None = None
+    """Set where the server cuts a long prompt without saying so."""
+    timeout: float = 600
+    concurrency: int = 8
+    window: int = 150
+
+
+_OPENAI: dict[str, Any] = {"cap_field": "max_completion_tokens", "reasoning_tokens": 4096}
+_NO_THINKING = {"chat_template_kwargs": {"enable_thinking": False}}
+
+PROFILES = {
+    "local": Profile(concurrency=1, window=22),
+    "batch": Profile(**_OPENAI),
+    "openai": Profile("https://api.openai.com/v1", "OPENAI_API_KEY", hosted=True, **_OPENAI),
+    "azure": Profile(None, "AZURE_OPENAI_API_KEY", hosted=True, **_OPENAI),
+    "deepseek": Profile(
+        "https://api.deepseek.com/v1",
+        "DEEPSEEK_API_KEY",
+        hosted=True,
+        output="json_object",
+        extra_body={"thinking": {"type": "disabled"}},
+    ),
+    "vllm": Profile("http://127.0.0.1:8000/v1", "VLLM_API_KEY", extra_body=_NO_THINKING, concurrency=32),
+    "ollama": Profile(
+        "http://127.0.0.1:11434/v1",
+        "OLLAMA_API_KEY",
+        extra_body={"reasoning_effort": "none"},
+        context=4096,
+        concurrency=1,
+    ),
+    "llamacpp": Profile("http://127.0.0.1:8080/v1", "LLAMA_API_KEY", extra_body=_NO_THINKING, concurrency=1),
+    "compatible": Profile(None, "ROLECALL_API_KEY", output=None, concurrency=4),
+}
+
+
+class Llm(BaseModel):
+    """A choice of LLM. A project remembers it, so it never holds a key."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    spec: str = "local"
+    """`local[:HUB_ID]`, or `PROVIDER:MODEL`."""
+    base_url: str | None = None
+    window: int | None = Field(None, ge=1)
+    """Words that the model reads on each side of a trigger."""
+    context: int | None = Field(None, ge=256)
+    """Tokens that the model's context holds."""
+    timeout: float | None = Field(None, gt=0)
+    concurrency: int | None = Field(None, ge=1)
+    price: tuple[float, float] | None = None
+    """US dollars for a million input tokens, and for a million output tokens."""
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        if self.provider not in PROFILES or not self.model:
+            forms = ", ".join(f"{name}:MODEL" for name in PROFILES if name != "local")
+            raise ValueError(f"{self.spec!r} is not an LLM. Use local, local:HUB_ID, {forms}")
+        if not self.is_remote:
+            if self.base_url:
+                raise ValueError(f"{self.provider} takes no base URL")
+            return self
+        address = urlsplit(self.address)
+        if address.scheme not in ("http", "https") or not address.hostname:
+            raise ValueError(f"{self.spec} needs a base URL that starts with http:// or https://")
+        if address.password or address.query:
+            raise ValueError(
+                f"a base URL is stored, so it may hold no secret. Set {self.profile.key_variable}"
+            )
+        return self
+
+    @property
+    def provider(self) -> str:
+        return self.spec.partition(":")[0].lower()
+
+    @property
+    def model(self) -> str:
+        return self.spec.partition(":")[2] or (DEFAULT_LOCAL_MODEL if self.provider == "local" else "")
+
+    @property
+    def name(self) -> str:
+        return f"{self.provider}:{self.model}"
+
+    @property
+    def profile(self) -> Profile:
+        return PROFILES[self.provider]
+
+    @property
+    def is_remote(self) -> bool:
+        return self.provider not in ("local", "batch")
+
+    @property
+    def address(self) -> str:
+        if self.provider == "azure":
+            endpoint = (self.base_url or os.environ.get("AZURE_OPENAI_ENDPOINT", "")).rstrip("/")
+            return endpoint if urlsplit(endpoint).path else f"{endpoint}/openai/v1"
+        return (self.base_url or self.profile.base_url or "").rstrip("/")
+
+    @property
+    def radius(self) -> int:
+        return self.window or self.profile.window
+
+    @property
+    def identity(self) -> list[str]:
+        """What, besides the request, decides the reply."""
+        return [self.name, self.address]
+
+    def options(self, request: Request) -> dict[str, Any]:
+        """The chat completion's body, apart from the model and the messages."""
+        profile = self.profile
+        body = {profile.cap_field: request.max_tokens + profile.reasoning_tokens, **profile.extra_body}
+        # OpenAI's reasoning models refuse a temperature, and an Azure deployment's name hides its model.
+        if not (self.provider == "azure" or re.match(r"o\d|gpt-[5-9]", self.model)):
+            body["temperature"] = 0
+        if profile.output == "json_schema":
+            schema = {"name": "answer", "strict": True, "schema": request.shape}
+            body["response_format"] = {"type": "json_schema", "json_schema": schema}
+        elif profile.output:
+            body["response_format"] = {"type": profile.output}
+        return body

@@ -1,0 +1,108 @@
+"""Every server that speaks OpenAI's chat API, through langchain-openai."""
+
+import os
+import re
+from urllib.parse import urlsplit
+
+import httpx2
+import openai
+from langchain_core.exceptions import ContextOverflowError
+from langchain_openai import ChatOpenAI
+from pydantic import SecretStr
+
+from rolecall.agents.llm.messages import BadReply, PromptTooLong, Reply, Request, Unanswered, token_counts
+from rolecall.agents.llm.providers import Llm
+from rolecall.core.errors import InputError, RolecallError
+
+# The only retries of a failed request. They back off, and honour Retry-After.
+RETRIES = 4
+
+_OVERFLOW = re.compile(
+    r"context.{0,20}(length|size|window)|too (long|many tokens)|maximum.{0,20}length", re.I
+)
+_PLAIN_HEADERS = re.compile(r"host|accept.*|content-.*|connection|user-agent|x-stainless-.*")
+
+
+class RemoteBackend:
+    def __init__(self, llm: Llm) -> None:
+        self._llm, profile = llm, llm.profile
+        self._key = os.environ.get(profile.key_variable, "").strip()
+        if not self._key and profile.hosted and not llm.base_url:
+            raise InputError(f"{llm.name} needs a key: set {profile.key_variable}")
+        on_this_machine = urlsplit(llm.address).hostname in ("localhost", "127.0.0.1", "::1")
+        self._chat = ChatOpenAI(
+            model=llm.model,
+            base_url=llm.address,
+            api_key=SecretStr(self._key or "none"),
+            openai_proxy=None,
+            timeout=llm.timeout or profile.timeout,
+            max_retries=RETRIES,
+            use_responses_api=False,
+            cache=False,
+            http_client=httpx2.Client(trust_env=not on_this_machine, event_hooks={"request": [self._sign]}),
+        )
+
+    def _sign(self, request: httpx2.Request) -> None:
+        """The OpenAI client adds headers from the environment, which are for OpenAI alone."""
+        if self._llm.provider == "openai":
+            return
+        for name in [name for name in request.headers if not _PLAIN_HEADERS.fullmatch(name)]:
+            del request.headers[name]
+        request.headers["authorization"] = f"Bearer {self._key or 'none'}"
+        if self._llm.provider == "azure" and self._key:
+            request.headers["api-key"] = self._key
+
+    def complete(self, request: Request, key: str) -> Reply:
+        context = self._llm.context or self._llm.profile.context
+        if context and request.estimated_tokens + request.max_tokens > context:
+            raise PromptTooLong(
+                f"the prompt (about {request.estimated_tokens} tokens) and its reply may not fit a "
+                f"context of {context}. If the server's is larger, say so with --context"
+            )
+        reply = self._send(request)
+        if (
+            context
+            and request.estimated_tokens > 2000
+            and 0 < reply.prompt_tokens < request.estimated_tokens / 2.2
+        ):
+            raise PromptTooLong(
+                f"the server read only {reply.prompt_tokens} tokens; raise its context length"
+            )
+        return reply
+
+    def _send(self, request: Request) -> Reply:
+        try:
+            # In extra_body the options go out unchanged, and a cut-off reply comes back instead of raising.
+            message = self._chat.invoke(request.messages, extra_body=self._llm.options(request))
+        except (openai.APIError, ContextOverflowError) as error:
+            raise self._explain(error) from None
+        except (ValueError, TypeError, LookupError, AttributeError) as error:
+            raise Unanswered(self._report("did not send a chat completion", error)) from None
+        metadata = message.response_metadata
+        refused = message.additional_kwargs.get("refusal")
+        return Reply(
+            text=message.text,
+            finish_reason="refusal" if refused else metadata.get("finish_reason") or "stop",
+            **token_counts(metadata.get("token_usage")),
+        )
+
+    def _explain(self, error: Exception) -> Exception:
+        status = getattr(error, "status_code", None)
+        if (
+            isinstance(error, ContextOverflowError)
+            or status == 413
+            or (status == 400 and _OVERFLOW.search(str(error)))
+        ):
+            return PromptTooLong(self._report("found the prompt too long", error))
+        if status == 400 and getattr(error, "code", None) == "content_filter":
+            return BadReply("it was refused by a content filter")
+        if isinstance(error, openai.APITimeoutError) or status in (408, 409, 429) or (status or 0) >= 500:
+            return Unanswered(self._report(f"failed {RETRIES + 1} times", error))
+        if status in (401, 403):
+            return RolecallError(self._report(f"refused the key in {self._llm.profile.key_variable}", error))
+        return RolecallError(self._report("refused the request" if status else "could not be reached", error))
+
+    def _report(self, what: str, error: Exception) -> str:
+        # A server may echo the key, and this text is stored.
+        detail = str(error).replace(self._key, "***") if self._key else str(error)
+        return f"{self._llm.name} at {self._llm.address} {what}: {detail[:300]}"

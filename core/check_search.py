@@ -1,0 +1,125 @@
+"""Learns checks by trying the vocabulary on stored answers, which costs no LLM call."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+
+from rolecall.core import scoring
+from rolecall.core.checks import VOCABULARY, enforce, in_order, name_of
+from rolecall.core.documents import Argument, Mention
+from rolecall.core.schema import fold
+from rolecall.core.scoring import Counts
+
+Cell = tuple[str, str]
+"""An event type and one of its roles."""
+Plan = dict[Cell, tuple[str, ...]]
+
+# A few answers can flatter any check, so it must also hold for the labels themselves.
+LABELS_KEPT = 0.85
+LABELS_BEHIND_A_FILTER = 5
+# Gain is counted in answers put right. A check for some roles only must earn more than one for all.
+GAIN_FOR_ALL_ROLES = 0.5
+GAIN_FOR_SOME_ROLES = 1.5
+FOLDS = 5
+
+_CANDIDATES = [
+    check for name, kind in VOCABULARY.items() for check in [f"{name}={n}" for n in kind.limits] or [name]
+]
+
+
+@dataclass(frozen=True)
+class Answered:
+    """A labelled event, and what a model said of it before any check."""
+
+    mention: Mention
+    answers: Sequence[Argument]
+
+
+class CheckSearch:
+    """A greedy search. A check is tried on all roles, on each role name across types, and on each role."""
+
+    def __init__(self, examples: Sequence[Answered], start: Plan, locked: Collection[Cell] = ()) -> None:
+        self._examples, self._start = examples, start
+        self._counts, self._labels_kept = cache(self._count), cache(self._count_labels_kept)
+        free = sorted(cell for cell in start if cell not in locked)
+        shared = defaultdict(list)
+        for cell in free:
+            shared[fold(cell[1])].append(cell)
+        narrow = [cells for cells in shared.values() if len(cells) > 1] + [[cell] for cell in free]
+        self._scopes = [(free, GAIN_FOR_ALL_ROLES)] + [(cells, GAIN_FOR_SOME_ROLES) for cells in narrow]
+
+    def fit(self, among: Collection[int] | None = None) -> Plan:
+        """The best checks for the examples at these positions, or for all."""
+        by_type = defaultdict(list)
+        for index in range(len(self._examples)) if among is None else sorted(among):
+            by_type[self._examples[index].mention.event.type].append(index)
+        plan = dict(self._start)
+        while move := self._best_move(plan, by_type):
+            plan |= move
+        return plan
+
+    def cross_validated(self) -> list[Counts]:
+        """Each example's counts under checks that were learned without it."""
+        everything = range(len(self._examples))
+        plans = [
+            self.fit([i for i in everything if i % FOLDS != fold_number]) for fold_number in range(FOLDS)
+        ]
+        return [self.counts(index, plans[index % FOLDS]) for index in everything]
+
+    def counts(self, index: int, plan: Plan) -> Counts:
+        kind = self._examples[index].mention.event.type
+        return scoring.total(self._counts(index, cell[1], plan[cell]) for cell in plan if cell[0] == kind)
+
+    def _best_move(self, plan: Plan, by_type: Mapping[str, list[int]]) -> Plan | None:
+        def tally(cell: Cell, checks: tuple[str, ...]) -> Counts:
+            return scoring.total(self._counts(index, cell[1], checks) for index in by_type[cell[0]])
+
+        now = {cell: tally(cell, checks) for cell, checks in plan.items()}
+        # F1 rises exactly when right answers gained exceed this share of all answers gained.
+        toll = max(scoring.total(now.values()).f1, 1) / 200
+
+        @cache
+        def gain(cell: Cell, checks: tuple[str, ...]) -> float:
+            new = tally(cell, checks)
+            return new.correct - now[cell].correct - toll * (new.predicted - now[cell].predicted)
+
+        best, best_margin = None, -1e-9
+        for position, (cells, needed) in enumerate(self._scopes):
+            for added, move in _moves(plan, cells, pooled=position == 0):
+                margin = sum(gain(cell, checks) for cell, checks in move.items()) - needed
+                if margin > best_margin + 1e-9 and (not added or self._holds(added, cells, by_type)):
+                    best, best_margin = move, margin
+        return best
+
+    def _holds(self, check: str, cells: Sequence[Cell], by_type: Mapping[str, list[int]]) -> bool:
+        labels = scoring.total(
+            self._labels_kept(i, role, check) for kind, role in cells for i in by_type[kind]
+        )
+        enough = LABELS_BEHIND_A_FILTER if VOCABULARY[name_of(check)].filters else 1
+        return labels.gold >= enough and labels.correct >= LABELS_KEPT * labels.gold
+
+    def _count(self, index: int, role: str, checks: tuple[str, ...]) -> Counts:
+        example = self._examples[index]
+        values, _ = enforce(checks, role, example.mention, example.answers)
+        return scoring.count(scoring.of_role(example.mention.event.arguments, role), values)
+
+    def _count_labels_kept(self, index: int, role: str, check: str) -> Counts:
+        mention = self._examples[index].mention
+        values, _ = enforce([check], role, mention, mention.event.arguments)
+        return scoring.count(scoring.of_role(mention.event.arguments, role), values)
+
+
+def _moves(plan: Plan, cells: Sequence[Cell], *, pooled: bool) -> Iterator[tuple[str | None, Plan]]:
+    """Each way to add a check to these cells, or to take one away."""
+    for check in _CANDIDATES:
+        # Labels cannot vouch for a threshold, so it is only set from all the answers together.
+        if pooled or name_of(check) != "min_confidence":
+            yield check, {cell: _with(plan[cell], check) for cell in cells}
+    for check in sorted({check for cell in cells for check in plan[cell]}):
+        yield None, {cell: tuple(c for c in plan[cell] if c != check) for cell in cells}
+
+
+@cache
+def _with(checks: tuple[str, ...], check: str) -> tuple[str, ...]:
+    return in_order([*checks, check])

@@ -1,0 +1,47 @@
+"""Keeps the examples' own answers out of the rules learned from them."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import regex
+
+from rolecall.core.documents import Mention
+from rolecall.core.grounding import ground
+from rolecall.core.text import sentences, words
+
+_CAPITALISED = regex.compile(r"\p{Lu}[\p{L}\p{M}.]+(?:[ -]\p{Lu}[\p{L}\p{M}.]+)*")
+_ARTICLE = regex.compile(r"^(?:the|an?)\s+", regex.I)
+_LONG_PHRASE = 3
+_RECURRING = 3
+
+
+def example_names(examples: Sequence[Mention], schema_text: str) -> set[str]:
+    """Labelled values that belong to these examples and not to the task: names, long phrases, and
+    whatever most of them share. Words that the schema itself uses are the task's."""
+    names: set[str] = set()
+    uses: Counter[str] = Counter()
+    for mention in examples:
+        values = {_ARTICLE.sub("", a.text): a for a in mention.event.arguments}
+        uses.update({value.lower() for value in values})
+        starts = {start for start, _ in sentences(mention.document.text)}
+        for value, argument in values.items():
+            if len(words(value)) >= _LONG_PHRASE:
+                names.add(value)
+            for run in _CAPITALISED.findall(value):
+                # A lone capital at the start of a sentence does not make a name.
+                if " " in run or not (argument.start in starts and argument.text.startswith(run)):
+                    names.add(run)
+    names |= {value for value, times in uses.items() if times >= max(_RECURRING, len(examples) / 2)}
+    return {name for name in names if not ground(schema_text, name)}
+
+
+def without(rule_text: str, names: set[str]) -> str:
+    """The rule, less each sentence that has one of the names."""
+    parts = (rule_text[start:end] for start, end in sentences(rule_text))
+    return "".join(part for part in parts if not any(_has(part, name) for name in names)).strip()
+
+
+def _has(sentence: str, name: str) -> bool:
+    found = ground(sentence, name)
+    # "US" and "Turkey" are names, where "us" and "turkey" are not.
+    return found is not None and (found.text == name or name.islower() or " " in name)

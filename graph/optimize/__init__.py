@@ -1,0 +1,1 @@
+"""The graph that learns rules from labels."""

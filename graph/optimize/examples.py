@@ -1,0 +1,53 @@
+"""Chooses the labelled events that each type learns from, and those held out for an honest score."""
+
+import random
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from rolecall.core.documents import Mention
+
+HELD_OUT_SHARE = 0.4
+MOST_HELD_OUT = 8
+FEWEST_FOR_ESTIMATE = 10
+
+
+@dataclass(frozen=True)
+class Examples:
+    learning: list[Mention]
+    held_out: list[Mention]
+
+    @property
+    def all(self) -> list[Mention]:
+        return self.learning + self.held_out
+
+
+def choose_examples(
+    labelled: Sequence[Mention], size: int, seed: int, *, hold_out: bool
+) -> dict[str, Examples]:
+    by_type = defaultdict(list)
+    for mention in labelled:
+        by_type[mention.event.type].append(mention)
+    held = {name: min(int(HELD_OUT_SHARE * len(events)), MOST_HELD_OUT) for name, events in by_type.items()}
+    if not hold_out or sum(held.values()) < FEWEST_FOR_ESTIMATE:
+        held = dict.fromkeys(held, 0)
+    chosen = {}
+    for name in sorted(by_type):
+        events = random.Random(f"{seed} {name}").sample(by_type[name], len(by_type[name]))
+        chosen[name] = Examples(_balanced(events[held[name] :], size), events[: held[name]])
+    return chosen
+
+
+def _balanced(events: list[Mention], size: int) -> list[Mention]:
+    """Takes, each time, the event that does most for the roles with the fewest labels so far."""
+    labels: Counter[str] = Counter()
+    chosen = []
+
+    def roles(mention: Mention) -> list[str]:
+        return sorted({argument.role for argument in mention.event.arguments})
+
+    for _ in range(min(size, len(events))):
+        best = max(range(len(events)), key=lambda i: sum(0.25 ** labels[role] for role in roles(events[i])))
+        chosen.append(events.pop(best))
+        labels.update(roles(chosen[-1]))
+    return chosen

@@ -1,0 +1,65 @@
+"""What stays fixed through one optimize run, and so stays out of its checkpoints."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from langchain_core.tools import BaseTool
+
+from rolecall.agents.extractor import Extractor
+from rolecall.agents.llm.client import Client
+from rolecall.agents.rule_writer import RuleWriter
+from rolecall.core.check_search import Answered, CheckSearch
+from rolecall.core.documents import Mention
+from rolecall.core.rules import LEVELS, Rule, RuleSet
+from rolecall.core.schema import Schema
+from rolecall.graph.optimize.examples import Examples
+from rolecall.graph.optimize.methods import Method
+from rolecall.graph.optimize.state import Branch, Trial
+from rolecall.graph.progress import OnProgress
+from rolecall.memory.runs import RunLog
+
+
+@dataclass(frozen=True)
+class Job:
+    method: Method
+    schema: Schema
+    examples: dict[str, Examples]
+    stored_rules: RuleSet
+    """The project's rules when the run began."""
+    reader: Client
+    writer: Client
+    recall: BaseTool
+    log: RunLog
+    on_progress: OnProgress
+
+    @property
+    def extractor(self) -> Extractor:
+        return Extractor(self.reader, self.schema, reasoning=self.method.reasons_aloud)
+
+    def rule_writer(self, name: str) -> RuleWriter:
+        levels = LEVELS[: self.method.settings.levels]
+        return RuleWriter(self.writer, name, self.schema.types[name], levels, self.examples[name].all)
+
+    def visible(self, branch: Branch) -> list[Mention]:
+        """The examples that may shape this round. The held-out ones join for the last refinement."""
+        examples = self.examples[branch.type]
+        return examples.all if 0 < branch.round == self.method.last_round else examples.learning
+
+    def starting_rules(self, name: str) -> dict[str, Rule]:
+        stored = self.stored_rules.get(name, {})
+        kept = {role: rule for role, rule in stored.items() if rule.locked or not self.method.from_scratch}
+        return {role: kept.get(role, Rule()) for role in self.schema.types[name].roles}
+
+    def check_search(
+        self, branches: Sequence[Branch], trials: Sequence[Trial]
+    ) -> tuple[CheckSearch, list[Mention]]:
+        """A search over these trials' answers, and the examples in the order that it numbers them."""
+        answered = [
+            Answered(mention, reading.answers)
+            for branch, trial in zip(branches, trials, strict=True)
+            for mention, reading in zip(self.examples[branch.type].all, trial.readings, strict=True)
+        ]
+        first = {(b.type, role): rule for b in branches for role, rule in b.trials[0].rules.items()}
+        locked = {cell for cell, rule in first.items() if rule.locked}
+        search = CheckSearch(answered, {cell: rule.checks for cell, rule in first.items()}, locked)
+        return search, [example.mention for example in answered]

@@ -1,0 +1,189 @@
+"""The optimize graph's steps. Each changes the branches it is given, and says what it did."""
+
+from collections.abc import Sequence
+
+from rolecall.agents.llm.client import Failure
+from rolecall.agents.llm.messages import Unanswered
+from rolecall.agents.rule_writer import Draft
+from rolecall.agents.writer_prompts import show_labels, show_mistakes
+from rolecall.core import scoring
+from rolecall.core.errors import RunFailed
+from rolecall.core.rules import Revision, Rule
+from rolecall.core.schema import fold
+from rolecall.graph.optimize.job import Job
+from rolecall.graph.optimize.state import Branch, Trial
+from rolecall.graph.progress import counter
+
+
+def recall_rules(branches: Sequence[Branch], job: Job) -> str:
+    """Runs before the branches part, so that all recall from the same memory."""
+    new = [
+        (b, role) for b in branches for role, rule in job.starting_rules(b.type).items() if _is_blank(rule)
+    ]
+    if job.method.from_scratch or not new or not job.stored_rules:
+        return ""
+    found = job.recall.invoke({"roles": [(branch.type, role) for branch, role in new]})
+    for (branch, _), matches in zip(new, found, strict=True):
+        recalled = (Revision(type=m["type"], role=m["role"], rule=m["rule"], origin="seed") for m in matches)
+        branch.recalled += [revision for revision in recalled if revision not in branch.recalled]
+    names = sorted(
+        {f"{revision.type}/{revision.role}" for branch in branches for revision in branch.recalled}
+    )
+    return f"recalled {', '.join(names) or 'nothing similar'}"
+
+
+def seed_rules(branch: Branch, job: Job, step: str) -> str:
+    rules = job.starting_rules(branch.type)
+    branch.targets = [role for role, rule in rules.items() if _is_blank(rule)]
+    branch.draft = Trial(rules=rules)
+    if not branch.targets:
+        return "kept the project's rules"
+    examples = [] if job.method.from_scratch else job.visible(branch)
+    branch.shown = list(range(len(examples)))
+    shown = "\n\n".join(show_labels(mention, list(rules), job.reader.llm.radius) for mention in examples)
+    for role in branch.targets:
+        namesakes = (r.rule.checks for r in branch.recalled if fold(r.role) == fold(role))
+        branch.draft.rules[role] = rules[role].changed(checks=rules[role].checks or next(namesakes, ()))
+    return _take(branch, job.rule_writer(branch.type).seed(branch.targets, shown, branch.recalled, step))
+
+
+def infer(branch: Branch, job: Job, step: str) -> str:
+    examples = job.examples[branch.type].all
+    if branch.round and branch.draft.rules == branch.best.rules:
+        branch.draft.readings = branch.best.readings
+        return "the rules did not change"
+    tick = counter(job.on_progress, branch.type, f"round {branch.round}: infer", len(examples))
+    branch.draft.readings = job.extractor.read(examples, {branch.type: branch.draft.rules}, step, tick)
+    for reading in branch.draft.readings:
+        _stop_if_transient(reading.failure)
+    failed = len(branch.draft.failures)
+    return f"read {len(examples)} examples" + (f", of which {failed} failed" if failed else "")
+
+
+def score(branch: Branch, job: Job, step: str) -> str:
+    examples, draft, best = job.visible(branch), branch.draft, branch.best
+    accepted = branch.round == 0 or job.method.accepts(branch, examples)
+    previous = best.rules or job.stored_rules.get(branch.type, {})
+    for role in branch.targets:
+        f1 = draft.f1(examples, role)
+        if branch.round and not (accepted and f1 > best.f1(examples, role)):
+            branch.stalls[role] = branch.stalls.get(role, 0) + 1
+        if draft.rules[role] != previous.get(role, Rule()):
+            revision = Revision(
+                type=branch.type,
+                role=role,
+                rule=draft.rules[role],
+                origin="refine" if branch.round else "seed",
+                round=branch.round,
+                feedback=branch.feedback,
+                examples=[examples[index].key for index in branch.shown],
+                score=round(f1, 2),
+                model=job.writer.llm.name,
+                accepted=accepted,
+            )
+            branch.history.append(revision)
+    branch.trials.append(draft)
+    branch.best = draft if accepted else best
+    summary = f"F1 {draft.f1(examples):.1f}"
+    if branch.round and draft.rules != best.rules:
+        summary += f" against {best.f1(examples):.1f}: {'accepted' if accepted else 'rejected'}"
+    return summary
+
+
+def pool_checks(branches: Sequence[Branch], job: Job) -> str:
+    """Where the branches meet after each round, to learn checks from all their answers."""
+    trials = [branch.best for branch in branches]
+    if any(t.failures for t in trials) and all(len(t.failures) == len(t.readings) for t in trials):
+        raise RunFailed(f"The LLM answered no example: {trials[0].failures[0]}")
+    if not job.method.learns_checks:
+        return ""
+    rounds_left = job.method.last_round - branches[0].round
+    search, examples = job.check_search(branches, trials)
+    unseen = {mention.key for b in branches for mention in job.examples[b.type].held_out if rounds_left}
+    visible = [index for index, mention in enumerate(examples) if mention.key not in unseen]
+    plan = search.fit(visible)
+    for branch in branches:
+        branch.best = branch.best.with_checks({role: plan[branch.type, role] for role in branch.best.rules})
+        if rounds_left or not branch.round:
+            branch.before_last_round = branch.best
+    in_use = sorted({check for checks in plan.values() for check in checks})
+    f1 = scoring.total(search.counts(index, plan) for index in visible).f1
+    return f"F1 {f1:.1f} over all types, with {', '.join(in_use) or 'no checks'}"
+
+
+def select_worst(branch: Branch, job: Job, step: str) -> str:
+    branch.round += 1
+    examples = job.visible(branch)
+    free = [role for role, rule in branch.best.rules.items() if not rule.locked]
+    branch.targets, branch.shown = job.method.focus(branch, examples, free)
+    roles = ", ".join(f"{role} (F1 {branch.best.f1(examples, role):.1f})" for role in branch.targets)
+    return f"{roles} in {', '.join(examples[i].key for i in branch.shown)}" if roles else "nothing to improve"
+
+
+def draft_feedback(branch: Branch, job: Job, step: str) -> str:
+    examples = job.visible(branch)
+    found = [
+        (examples[index], branch.best.mistakes(examples, index, branch.targets)) for index in branch.shown
+    ]
+    branch.feedback = "\n\n".join(show_mistakes(m, mistakes, job.reader.llm.radius) for m, mistakes in found)
+    return f"{sum(len(mistakes) for _, mistakes in found)} mistakes"
+
+
+def refine_rules(branch: Branch, job: Job, step: str) -> str:
+    branch.draft = Trial(round=branch.round, rules=branch.best.rules)
+    if not branch.feedback:
+        return "no mistake to learn from"
+    return _take(
+        branch, job.rule_writer(branch.type).refine(branch.best.rules, branch.targets, branch.feedback, step)
+    )
+
+
+def select_best(branch: Branch, job: Job, step: str) -> str:
+    examples = job.examples[branch.type].all
+    rules = job.method.final_rules(branch, examples)
+    if rules != branch.best.rules:
+        # Roles that come from different rounds have not been tried together yet.
+        branch.draft = Trial(round=branch.round, rules=rules)
+        infer(branch, job, step)
+        branch.best = branch.draft
+    latest = job.stored_rules.get(branch.type, {}) | {r.role: r.rule for r in branch.history if r.accepted}
+    for role, rule in rules.items():
+        if rule != (last := latest.get(role, Rule())):
+            revision = Revision(
+                type=branch.type,
+                role=role,
+                rule=rule,
+                origin="checks" if rule.prose == last.prose else "best",
+                round=branch.round,
+                score=round(branch.best.f1(examples, role), 2),
+                model=job.reader.llm.name,
+            )
+            branch.history.append(revision)
+    branch.problems += [
+        f"{m.key}: {r.failure.reason}"
+        for m, r in zip(examples, branch.best.readings, strict=True)
+        if r.failure
+    ]
+    return f"F1 {branch.trials[0].f1(examples):.1f} at first, {branch.best.f1(examples):.1f} now"
+
+
+def _is_blank(rule: Rule) -> bool:
+    return not rule.prose and not rule.locked
+
+
+def _take(branch: Branch, written: Draft | Failure) -> str:
+    if isinstance(written, Failure):
+        _stop_if_transient(written)
+        branch.problems.append(
+            f"{branch.type}, round {branch.round}: no rules were written: {written.reason}"
+        )
+        return f"failed: {written.reason}"
+    for role, prose in written.items():
+        branch.draft.rules[role] = branch.draft.rules[role].changed(**prose)
+    return f"wrote rules for {', '.join(written)}"
+
+
+def _stop_if_transient(failure: Failure | None) -> None:
+    """A server's bad moment must not decide which rules win."""
+    if failure and failure.transient:
+        raise Unanswered(f"{failure.reason}\nRun the command again to go on from here.")

@@ -1,0 +1,118 @@
+"""Starts or resumes an optimize run, and stores what it learned."""
+
+import logging
+import sqlite3
+from collections.abc import Sequence
+from contextlib import closing
+
+from langchain_core.runnables import RunnableConfig
+from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
+from langgraph.checkpoint.sqlite import SqliteSaver
+
+from rolecall.agents.llm.budget import Budget
+from rolecall.agents.llm.providers import Llm
+from rolecall.core.documents import Document, mentions
+from rolecall.core.errors import RolecallError, WaitingForBatch
+from rolecall.core.fingerprint import fingerprint
+from rolecall.core.schema import Schema
+from rolecall.graph.optimize.examples import choose_examples
+from rolecall.graph.optimize.graph import STEPS_A_ROUND, build
+from rolecall.graph.optimize.job import Job
+from rolecall.graph.optimize.methods import METHODS
+from rolecall.graph.optimize.report import OptimizeReport, report
+from rolecall.graph.optimize.settings import OptimizeSettings
+from rolecall.graph.optimize.state import Branch, load, store
+from rolecall.graph.progress import OnProgress
+from rolecall.graph.session import open_session
+from rolecall.memory.calls import Usage
+from rolecall.memory.record import Record
+from rolecall.memory.rule_index import RuleIndex
+from rolecall.memory.rule_store import RuleStore
+from rolecall.memory.runs import RunLog
+from rolecall.tools.rule_recall import rule_recall_tool
+
+log = logging.getLogger(__name__)
+
+_BRANCHES_AT_ONCE = 32
+
+
+def optimize(
+    record: Record,
+    labels: Sequence[Document],
+    schema: Schema,
+    settings: OptimizeSettings,
+    *,
+    llm: Llm,
+    writer_llm: Llm,
+    budget: Budget,
+    on_progress: OnProgress,
+) -> OptimizeReport:
+    method = METHODS[settings.method](settings)
+    labelled = [mention for mention in mentions(labels) if schema.types[mention.event.type].roles]
+    examples = choose_examples(
+        labelled, settings.examples or method.examples, settings.seed, hold_out=method.holds_out
+    )
+    rule_store, index = RuleStore(record), RuleIndex(record)
+    task = fingerprint(
+        settings,
+        [(model.identity, model.radius) for model in (llm, writer_llm)],
+        [
+            (schema.types[name], [(m.key, m.document.text, m.event) for m in examples[name].all])
+            for name in examples
+        ],
+    )
+
+    def request() -> str:
+        """The task, asked of the rules as they now stand."""
+        rules = rule_store.rules()
+        return fingerprint(task, [rules.get(name) for name in examples])
+
+    if earlier := RunLog.report_of(record, request()):
+        result = OptimizeReport.model_validate_json(earlier).model_copy(
+            update={"repeated": True, "usage": Usage()}
+        )
+        record.remember("method", settings.method)
+        record.schema = schema
+    else:
+        described = {"llm": llm.name, "writer_llm": writer_llm.name, **settings.model_dump()}
+        with open_session(record, "optimize", request(), described, budget) as session:
+            reader, writer = session.client(llm), session.client(writer_llm)
+            recall = rule_recall_tool(index)
+            job = Job(
+                method, schema, examples, rule_store.rules(), reader, writer, recall, session.log, on_progress
+            )
+            branches = _run_graph(job, record)
+            result = report(branches, job)
+            with record.transaction():
+                rule_store.add((revision for branch in branches for revision in branch.history), job.log.run)
+                record.remember("method", settings.method)
+                record.schema = record.schema.merged(schema)
+                # A run with failures is not the answer to asking again.
+                job.log.keep_report(result.model_dump_json(), "" if result.problems else request())
+                job.log.mark("done")
+    try:
+        index.sync()
+    except RolecallError as error:
+        log.warning("The rules are saved, and will be indexed for search later. %s", error)
+    return result
+
+
+def _run_graph(job: Job, record: Record) -> list[Branch]:
+    thread = f"run-{job.log.run}"
+    config: RunnableConfig = {
+        "configurable": {"thread_id": thread},
+        "recursion_limit": STEPS_A_ROUND * (job.method.last_round + 2),
+        "max_concurrency": _BRANCHES_AT_ONCE,
+    }
+    with closing(
+        sqlite3.connect(record.folder / "checkpoints.sqlite", check_same_thread=False)
+    ) as connection:
+        saver = SqliteSaver(connection, serde=JsonPlusSerializer(allowed_msgpack_modules=None))
+        graph = build(job).compile(saver)
+        start = None if saver.get(config) else store([Branch(type=name) for name in job.examples])
+        graph.invoke(start, config, durability="sync")
+        snapshot = graph.get_state(config)
+        if snapshot.next:
+            raise WaitingForBatch
+        saver.delete_thread(thread)
+    return load({"branches": snapshot.values["branches"]})

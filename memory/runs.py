@@ -1,0 +1,136 @@
+"""The run log: runs, their steps, their calls and their results."""
+
+import json
+from collections.abc import Iterable
+from typing import Any, Literal
+
+from pydantic import BaseModel, Json
+
+from rolecall.core.documents import Document
+from rolecall.core.errors import InputError
+from rolecall.memory.calls import Call, Usage
+from rolecall.memory.record import Record
+
+Status = Literal["running", "waiting", "stopped", "failed", "done"]
+
+_NEXT_TOUCH = "(SELECT COALESCE(MAX(touched), 0) + 1 FROM runs)"
+_TOTALS = """COUNT(*) FILTER (WHERE NOT cached) AS calls, COUNT(*) FILTER (WHERE cached) AS cache_hits,
+    TOTAL(prompt_tokens) AS prompt_tokens, TOTAL(cached_tokens) AS cached_tokens,
+    TOTAL(output_tokens) AS output_tokens, IIF(COUNT(cost) = COUNT(*), TOTAL(cost), NULL) AS cost"""
+
+
+class Step(BaseModel):
+    run: int
+    node: str
+    type: str | None
+    round: int | None
+    summary: str
+    detail: Json[dict[str, Any]]
+    seconds: float
+    usage: Usage
+
+
+def step_name(node: str, event_type: str | None, round_number: int | None) -> str:
+    return json.dumps([node, event_type, round_number])
+
+
+class RunLog:
+    def __init__(self, record: Record, run: int) -> None:
+        self._record, self.run = record, run
+
+    @classmethod
+    def begin(cls, record: Record, kind: str, fingerprint: str, settings: object) -> "RunLog":
+        """Resumes the unfinished run with this fingerprint, or else starts one."""
+        with record.transaction():
+            sql = "SELECT id FROM runs WHERE fingerprint = ? AND status NOT IN ('done', 'failed')"
+            found = record.rows(sql, fingerprint)
+            new = {"kind": kind, "fingerprint": fingerprint, "settings": json.dumps(settings), "touched": 0}
+            log = cls(
+                record,
+                found[0][0] if found else record.insert("runs", status="running", replace=False, **new),
+            )
+            log.mark("running")
+        return log
+
+    @classmethod
+    def find(cls, record: Record, run: int | None) -> "RunLog":
+        """That run, or the latest."""
+        found = record.rows(
+            "SELECT id FROM runs WHERE id = COALESCE(?, id) ORDER BY touched DESC LIMIT 1", run
+        )
+        if not found:
+            raise InputError(f"{record.folder} has no run {'yet' if run is None else run}")
+        return cls(record, found[0][0])
+
+    @staticmethod
+    def report_of(record: Record, fingerprint: str) -> str | None:
+        sql = "SELECT report FROM runs WHERE fingerprint = ? AND status = 'done' ORDER BY id DESC LIMIT 1"
+        return next((row[0] for row in record.rows(sql, fingerprint)), None)
+
+    def mark(self, status: Status) -> None:
+        self._record.rows(
+            f"UPDATE runs SET status = ?, touched = {_NEXT_TOUCH} WHERE id = ?", status, self.run
+        )
+
+    def keep_report(self, report: str, fingerprint: str) -> None:
+        """`fingerprint` names the later request that this report would answer."""
+        self._record.rows(
+            "UPDATE runs SET report = ?, fingerprint = ? WHERE id = ?", report, fingerprint, self.run
+        )
+
+    def add_step(
+        self,
+        node: str,
+        event_type: str | None,
+        round_number: int | None,
+        summary: str,
+        detail: str,
+        seconds: float,
+    ) -> None:
+        """A step that runs again after a stop replaces its earlier entry."""
+        name = step_name(node, event_type, round_number)
+        self._record.insert(
+            "steps",
+            replace=True,
+            run=self.run,
+            name=name,
+            node=node,
+            type=event_type,
+            round=round_number,
+            summary=summary,
+            detail=detail,
+            seconds=round(seconds, 3),
+        )
+
+    def add_call(self, call: Call) -> None:
+        self._record.insert("calls", run=self.run, **call.model_dump())
+
+    def add_results(self, results: Iterable[tuple[Document, str]]) -> None:
+        """Each document, with JSON that says how its values came about."""
+        with self._record.transaction():
+            for document, evidence in results:
+                result = json.dumps(document.to_json())
+                self._record.insert(
+                    "results",
+                    replace=True,
+                    run=self.run,
+                    document=document.id,
+                    result=result,
+                    evidence=evidence,
+                )
+
+    def evidence(self, document: str) -> Any:
+        sql = "SELECT evidence FROM results WHERE run = ? AND document = ?"
+        return next((json.loads(row[0]) for row in self._record.rows(sql, self.run, document)), None)
+
+    def steps(self) -> list[Step]:
+        usage = self.usage_by("step")
+        rows = self._record.rows("SELECT * FROM steps WHERE run = ? ORDER BY id", self.run)
+        return [Step(**dict(row), usage=usage.get(row["name"], Usage())) for row in rows]
+
+    def usage(self) -> Usage:
+        return Usage(**dict(self._record.rows(f"SELECT {_TOTALS} FROM calls WHERE run = ?", self.run)[0]))
+
+    def usage_by(self, column: Literal["step", "document"]) -> dict[str, Usage]:
+        sql = f"SELECT {column}, {_TOTALS} FROM calls WHERE run = ? AND {column} IS NOT NULL GROUP BY 1"
+        return {row[0]: Usage(**dict(row)) for row in self._record.rows(sql, self.run)}

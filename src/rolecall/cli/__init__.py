@@ -1,0 +1,36 @@
+"""The command line. Commands import what they need when they run, so that `--help` is instant."""
+
+import io
+import sqlite3
+import sys
+
+import typer
+
+from rolecall.cli import data, extract, history, optimize, rules
+
+app = typer.Typer(
+    help="Turn documents into a table of events, with rules learned from a few examples.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+for command in (optimize.optimize, extract.extract, data.evaluate, data.convert, history.trace):
+    app.command()(command)
+app.add_typer(rules.app, name="rules")
+app.add_typer(history.batch, name="batch")
+
+
+def main(arguments: list[str] | None = None) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")
+    try:
+        app(arguments, prog_name="rolecall")
+    except Exception as error:
+        from rolecall.core.errors import RolecallError
+
+        if not isinstance(error, RolecallError | OSError | sqlite3.OperationalError):
+            raise
+        status = error.exit_status if isinstance(error, RolecallError) else 1
+        print(error if status == 3 else f"Error: {error}", file=sys.stderr)
+        sys.exit(status)

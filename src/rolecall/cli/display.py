@@ -1,0 +1,123 @@
+"""What commands print: data to stdout, progress to stderr. Users' text is never read as markup."""
+
+import logging
+import os
+import re
+import signal
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+
+from pydantic_core import to_json
+from rich import box, progress
+from rich.console import Console
+from rich.table import Column, Table
+
+from rolecall.core.rules import Rule
+from rolecall.core.scoring import Score
+from rolecall.graph.progress import OnProgress, Update
+from rolecall.memory.calls import Usage
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_BARS = 12
+
+
+def say(text: str = "", style: str | None = None, *, stderr: bool = False) -> None:
+    _console(stderr).print(_CONTROL.sub("�", text), style=style, soft_wrap=True)
+
+
+def print_json(value: object) -> None:
+    print(to_json(value, indent=2).decode())
+
+
+def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]], text_columns: int = 1) -> None:
+    """Columns after the first `text_columns` hold numbers, except a last one with a blank header."""
+    columns = (
+        Column(header, justify="left" if position < text_columns or not header else "right", overflow="fold")
+        for position, header in enumerate(headers)
+    )
+    table = Table(*columns, box=box.SIMPLE_HEAD, pad_edge=False)
+    for row in rows:
+        cells = (
+            "-" if cell is None else f"{cell:.1f}" if isinstance(cell, float) else str(cell) for cell in row
+        )
+        table.add_row(*(_CONTROL.sub("�", cell) for cell in cells))
+    _console(False).print(table)
+
+
+def print_rule(title: str, rule: Rule) -> None:
+    say(title + (" (locked)" if rule.locked else ""), "bold")
+    for name, text in (rule.prose | {"checks": ", ".join(rule.checks)}).items():
+        if text:
+            say(f"  {name:<10} {text}")
+
+
+def with_interval(score: Score) -> str:
+    interval = score.interval and f"95% interval {score.interval[0]:.1f} to {score.interval[1]:.1f}"
+    return f"{score.f1:.1f} ({interval or 'too few documents for an interval'})"
+
+
+def describe_usage(usage: Usage) -> str:
+    cost = "cost unknown" if usage.cost is None else f"${usage.cost:.4f}"
+    return (
+        f"{usage.calls} LLM calls and {usage.cache_hits} from the cache: "
+        f"{usage.prompt_tokens:,} prompt tokens, {usage.output_tokens:,} output tokens, {cost}."
+    )
+
+
+@contextmanager
+def live_progress() -> Iterator[OnProgress]:
+    """Bars on a terminal, and a line for each finished step everywhere."""
+    bars = progress.Progress(
+        progress.SpinnerColumn(),
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(20),
+        progress.MofNCompleteColumn(),
+        progress.TimeRemainingColumn(),
+        console=_console(True),
+        transient=True,
+        redirect_stdout=False,
+    )
+    tasks: dict[str, progress.TaskID] = {}
+
+    def note(text: str) -> None:
+        bars.console.print(_CONTROL.sub("�", text), style="dim", soft_wrap=True)
+
+    def show(update: Update) -> None:
+        text = f"{update.task}: {update.note}" if update.task else update.note
+        tenth = update.total and update.total >= 20 and update.done % (update.total // 10) == 0
+        if update.is_result:
+            return note(text)
+        if tenth and not bars.console.is_terminal:
+            note(f"{text}: {update.done}/{update.total}")
+        if update.task not in tasks:
+            tasks[update.task] = bars.add_task(text, total=None, visible=len(tasks) < _BARS)
+        if not update.done:
+            bars.reset(tasks[update.task])
+        return bars.update(
+            tasks[update.task], description=text, completed=update.done, total=update.total or 1
+        )
+
+    def stop(*_: object) -> None:
+        # Every finished call is already in the record, so there is no need to wait for those under way.
+        bars.stop()
+        print("Stopped. Run the same command again to go on.", file=sys.stderr, flush=True)
+        os._exit(130)
+
+    handler = logging.Handler()
+    handler.emit = lambda record: note(record.getMessage())  # type: ignore[method-assign]
+    logging.getLogger("rolecall").addHandler(handler)
+    earlier = signal.signal(signal.SIGINT, stop)
+    try:
+        with bars:
+            yield show
+    finally:
+        signal.signal(signal.SIGINT, earlier)
+        logging.getLogger("rolecall").removeHandler(handler)
+
+
+def _console(stderr: bool) -> Console:
+    is_terminal = (sys.stderr if stderr else sys.stdout).isatty()
+    return Console(
+        stderr=stderr, markup=False, emoji=False, highlight=False, width=None if is_terminal else 200
+    )

@@ -1,0 +1,203 @@
+"""A project folder: the Python API's front door, and what the CLI calls."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal, Self
+
+from filelock import FileLock, Timeout
+from pydantic import BaseModel
+
+from rolecall import llm_choice
+from rolecall.agents.llm.batch import BatchImport, import_answers
+from rolecall.agents.llm.budget import Budget
+from rolecall.agents.llm.providers import Llm
+from rolecall.core import formats
+from rolecall.core.documents import Document, mentions
+from rolecall.core.errors import InputError, RolecallError
+from rolecall.core.fingerprint import fingerprint
+from rolecall.core.formats.native import Absent
+from rolecall.core.schema import Schema
+from rolecall.graph.optimize.settings import OptimizeSettings
+from rolecall.graph.progress import OnProgress
+from rolecall.memory.calls import CallCache, Usage
+from rolecall.memory.record import FILE_NAME, Record
+from rolecall.memory.rule_store import RuleStore
+from rolecall.memory.runs import RunLog, Step
+from rolecall.rulebook import Rulebook
+from rolecall.sources import Documents, FilePath, load_documents, load_schema
+
+if TYPE_CHECKING:
+    from rolecall.graph.optimize.report import OptimizeReport
+
+
+class Extraction(BaseModel):
+    run: int
+    documents: list[Document]
+    """In the order of the input."""
+    usage: Usage
+    usage_by_document: dict[str, Usage]
+
+    @property
+    def failed(self) -> list[Document]:
+        return [document for document in self.documents if document.status == "failed"]
+
+
+class Project:
+    """Rules, runs and cached calls, in one folder. LangGraph loads only when a graph runs."""
+
+    def __init__(self, folder: FilePath = "rolecall-project") -> None:
+        self.folder = Path(folder)
+        self._open: Record | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._open:
+            self._open.close()
+            self._open = None
+
+    @property
+    def exists(self) -> bool:
+        return (self.folder / FILE_NAME).exists()
+
+    @property
+    def _record(self) -> Record:
+        """Creates the project, so bad input should be refused before this is touched."""
+        self._open = self._open or Record(self.folder)
+        return self._open
+
+    @property
+    def rules(self) -> Rulebook:
+        return Rulebook(self._record)
+
+    @property
+    def schema(self) -> Schema:
+        return self._record.schema if self.exists else Schema()
+
+    @property
+    def llm(self) -> Llm:
+        """The LLM that was last chosen for this project, or else the local one."""
+        return (llm_choice.remembered(self._record) if self.exists else None) or Llm()
+
+    def optimize(
+        self,
+        labels: Documents,
+        settings: OptimizeSettings | None = None,
+        *,
+        schema: FilePath | Schema | None = None,
+        llm: str | Llm | None = None,
+        writer_llm: str | Llm | None = None,
+        max_tokens: int | None = None,
+        max_cost: float | None = None,
+        on_progress: OnProgress = lambda _: None,
+    ) -> "OptimizeReport":
+        """Learns rules for the labelled event types. A run that was stopped goes on where it was."""
+        documents, covering = self._labels(labels, schema)
+        from rolecall.graph.optimize.run import optimize
+
+        with (
+            self._alone("optimize"),
+            llm_choice.choose(self._record, llm) as reader,
+            llm_choice.choose(self._record, writer_llm, "writer_llm") as writer,
+        ):
+            return optimize(
+                self._record,
+                documents,
+                covering,
+                settings or OptimizeSettings(),
+                llm=reader or Llm(),
+                writer_llm=writer or reader or Llm(),
+                budget=Budget(max_tokens, max_cost),
+                on_progress=on_progress,
+            )
+
+    def extract(
+        self,
+        inputs: Documents,
+        *,
+        out: FilePath | None = None,
+        using: Literal["auto", "llm"] = "auto",
+        schema: FilePath | Schema | None = None,
+        llm: str | Llm | None = None,
+        max_tokens: int | None = None,
+        max_cost: float | None = None,
+        on_progress: OnProgress = lambda _: None,
+    ) -> Extraction:
+        """Fills in the arguments of the documents' events. A document that fails is marked, not raised."""
+        if out:
+            formats.check_output(Path(out))
+        known = self.schema.merged(load_schema(schema))
+        documents = known.respell(load_documents(inputs, Absent.IGNORE_ALL))
+        _check_extractable(documents, known)
+        from rolecall.agents.extractor import Extractor
+        from rolecall.graph import extract
+        from rolecall.graph.session import open_session
+
+        record = self._record
+        rules, versions = RuleStore(record).rules(), defaultdict[str, dict[str, int]](dict)
+        for version in self.rules.current():
+            versions[version.type][version.role] = version.version
+        with llm_choice.choose(record, llm) as chosen:
+            reader, method = chosen or Llm(), record.setting("method")
+            name = fingerprint(
+                [d.to_json() for d in documents], known, rules, reader.identity, reader.radius, method
+            )
+            with open_session(
+                record, "extract", name, {"llm": reader.name}, Budget(max_tokens, max_cost)
+            ) as session:
+                extractor = Extractor(session.client(reader), known, reasoning=method == "paper")
+                log = session.log
+                results = extract.extract(
+                    extract.Job(documents, known, rules, versions, extractor, log, on_progress)
+                )
+        if out:
+            formats.write_documents(Path(out), results)
+        return Extraction(
+            run=log.run, documents=results, usage=log.usage(), usage_by_document=log.usage_by("document")
+        )
+
+    def trace(self, run: int | None = None) -> list[Step]:
+        """The steps of that run, or of the latest."""
+        return RunLog.find(self._record, run).steps()
+
+    def import_batch(self, answers: FilePath) -> BatchImport:
+        """Puts a batch's answers in the call cache, so that the command that asked can go on."""
+        return import_answers(Path(answers), CallCache(self._record))
+
+    def _labels(self, labels: Documents, schema: FilePath | Schema | None) -> tuple[list[Document], Schema]:
+        documents = load_documents(labels, Absent.REFUSE)
+        if not any(mention.event.arguments for mention in mentions(documents)):
+            where = documents[0].origin if documents else "labels"
+            raise InputError(f"{where}: no event has a labelled argument, so there is nothing to learn from")
+        covering = self.schema.merged(load_schema(schema)).covering(documents)
+        return covering.respell(documents), covering
+
+    @contextmanager
+    def _alone(self, job: str) -> Iterator[None]:
+        try:
+            held = FileLock(self._record.folder / f".{job}.lock").acquire(timeout=0)
+        except Timeout:
+            raise RolecallError(f"Another `{job}` is running in {self.folder}. Wait for it to end.") from None
+        with held:
+            yield
+
+
+def _check_extractable(documents: Sequence[Document], schema: Schema) -> None:
+    for document in documents:
+        if document.events is None:
+            raise InputError(
+                f"{document.origin}: no `events` here. List each event's type and trigger to have it filled"
+            )
+    events = mentions(documents)
+    if events and not any(mention.event.type in schema.types for mention in events):
+        known = (
+            f"Known types: {', '.join(schema.types)}"
+            if schema.types
+            else "Run `optimize` first, or give --schema"
+        )
+        raise InputError(
+            f"{events[0].document.origin}: the event type {events[0].event.type!r} is unknown. {known}"
+        )

@@ -1,0 +1,74 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scripted import attack, attacks
+
+import rolecall
+from rolecall import Argument, InputError
+from rolecall.core import scoring
+
+ARGUMENTS = st.lists(
+    st.builds(
+        lambda role, start, size: Argument(role=role, text="x" * size, start=start, end=start + size),
+        st.sampled_from("ab"),
+        st.integers(0, 4),
+        st.integers(1, 3),
+    ),
+    max_size=6,
+)
+
+
+def answered(number, **roles):
+    record = attack(number)
+    record["events"][0]["arguments"] = [{"role": role, "text": text} for role, text in roles.items()]
+    return record
+
+
+def test_each_kind_of_error():
+    results = [
+        answered(0, attacker="the rebels", place="Homs"),
+        answered(1, place="militia", victim="witnesses"),
+        answered(2, attacker="Martians"),
+    ]
+    result = rolecall.evaluate(attacks(4), results)
+    assert result.errors == {"missed": 5, "extra": 2, "wrong_boundary": 1, "wrong_role": 1}
+    assert (result.arg_c.correct, result.arg_i.correct, result.arg_c.predicted, result.arg_c.gold) == (
+        1,
+        2,
+        5,
+        8,
+    )
+    assert (result.by_role["place"].precision, result.by_role["place"].recall) == (50, 25)
+    assert (result.missing_documents, result.arg_c.interval) == (1, None)
+
+
+def test_a_paired_comparison_sees_a_steady_gain():
+    worse = [answered(n, place=attack(n)["events"][0]["arguments"][1]["text"]) for n in range(10)]
+    comparison = rolecall.evaluate(attacks(10), attacks(10), against=worse).comparison
+    assert (comparison.difference, comparison.interval) == (33.33, (33.33, 33.33))
+
+
+@pytest.mark.parametrize(
+    ("result", "cause"),
+    [({"id": "attack-0", "text": "Other."}, "differs"), ({"id": "x", "text": "t"}, "no document id")],
+)
+def test_results_for_other_documents_are_refused(result, cause):
+    with pytest.raises(InputError, match=cause):
+        rolecall.evaluate(attacks(2), [result])
+
+
+@given(ARGUMENTS, ARGUMENTS)
+def test_every_argument_is_right_or_in_one_mistake(gold, predicted):
+    counts, mistakes = scoring.count(gold, predicted), scoring.mistakes(gold, predicted)
+    assert counts.correct + sum(m.gold is not None for m in mistakes) == len(gold)
+    assert counts.correct + sum(m.predicted is not None for m in mistakes) == len(predicted)
+    assert (
+        counts.f1 == scoring.count(predicted, gold).f1 <= scoring.count(gold, predicted, scoring.by_span).f1
+    )
+
+
+def test_it_agrees_with_the_official_rams_scorer(public_data):
+    rams = public_data / "rams"
+    score = rolecall.evaluate(rams / "test.jsonlines", rams / "bartgen_test_predictions.jsonlines").arg_c
+    assert (score.f1, score.correct, score.predicted, score.gold) == (50.53, 1008, 1967, 2023)
+    assert score.interval[0] < score.f1 < score.interval[1]
