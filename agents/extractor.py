@@ -1,6 +1,6 @@
 """Asks an LLM for events' arguments, and grounds what it says."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -14,6 +14,7 @@ from rolecall.core.grounding import ground
 from rolecall.core.rules import RuleSet
 from rolecall.core.schema import Schema
 from rolecall.core.text import Range, window
+from rolecall.mile.results import Prediction
 
 
 class Reading(BaseModel):
@@ -31,26 +32,36 @@ class Extractor:
         self._client, self._schema, self._reasoning = client, schema, reasoning
 
     def read(
-        self, events: Sequence[Mention], rules: RuleSet, step: str, on_answer: Callable[[], None]
+        self,
+        events: Sequence[Mention],
+        rules: RuleSet,
+        step: str,
+        on_answer: Callable[[], None],
+        hints: Mapping[str, Prediction] | None = None,
     ) -> list[Reading]:
+        """`hints` holds what MILE made of an event, by the event's key."""
         # Events of one type share most of their prompt, so they go in a row.
         asked = sorted(
             (event for event in events if self._schema.types[event.event.type].roles),
             key=lambda m: m.event.type,
         )
-        answers = self._client.ask([self._question(mention, rules) for mention in asked], step, on_answer)
+        answers = self._client.ask(
+            [self._question(mention, rules, (hints or {}).get(mention.key)) for mention in asked],
+            step,
+            on_answer,
+        )
         readings = {
             m.key: Reading(failure=a) if isinstance(a, Failure) else a
             for m, a in zip(asked, answers, strict=True)
         }
         return [readings.get(mention.key, Reading()) for mention in events]
 
-    def _question(self, mention: Mention, rules: RuleSet) -> Question[Reading]:
+    def _question(self, mention: Mention, rules: RuleSet, hint: Prediction | None) -> Question[Reading]:
         event = mention.event
         kind = self._schema.types[event.type]
         shown = window(mention.document.text, event.trigger, self._client.llm.radius)
         request = extraction_request(
-            mention, shown, kind, rules.get(event.type, {}), reasoning=self._reasoning
+            mention, shown, kind, rules.get(event.type, {}), hint, reasoning=self._reasoning
         )
         return Question(request, partial(_reading, mention, shown, kind.roles), mention.document.id)
 

@@ -10,9 +10,12 @@ from rolecall.core.grounding import ground
 from rolecall.core.rules import Rule
 from rolecall.core.schema import EventType, Role
 from rolecall.core.text import Range, window
+from rolecall.mile.results import Prediction
 
 _MARK = "**"
 _NEARBY_WORDS = 7
+_INSTANCES = 2
+_LEAST_CANDIDATE = 0.1
 _TOKENS_A_ROLE = 80
 _TOKENS_A_ROLE_WITHOUT_TRIGGER = 160
 _TOKENS_A_STEP = 120
@@ -56,14 +59,20 @@ _DEMONSTRATIONS: list[tuple[str, str, str, dict[str, tuple[list[str], str]]]] = 
 
 
 def extraction_request(
-    mention: Mention, shown: Range, kind: EventType, rules: Mapping[str, Rule], *, reasoning: bool
+    mention: Mention,
+    shown: Range,
+    kind: EventType,
+    rules: Mapping[str, Rule],
+    hint: Prediction | None,
+    *,
+    reasoning: bool,
 ) -> Request:
     text, event = mention.document.text, mention.event
     steps = {role: list(rules.get(role, Rule()).prose) or ["reasoning"] for role in kind.roles if reasoning}
     reasoned = {
         role: json_object(dict.fromkeys(steps[role], PROSE) | {"arguments": QUOTES}) for role in steps
     }
-    question = _question(text, shown, event.type, event.trigger, kind, rules)
+    question = _question(text, shown, event.type, event.trigger, kind, rules, hint)
     if reasoning:
         keys = {role: [*steps[role], "arguments"] for role in steps}
         question += f" The keys for each role: {json.dumps(keys, ensure_ascii=False)}"
@@ -94,7 +103,13 @@ def unmarked(value: str) -> str:
 
 
 def _question(
-    text: str, shown: Range, name: str, trigger: Span | None, kind: EventType, rules: Mapping[str, Rule]
+    text: str,
+    shown: Range,
+    name: str,
+    trigger: Span | None,
+    kind: EventType,
+    rules: Mapping[str, Rule],
+    hint: Prediction | None = None,
 ) -> str:
     subject = "The text"
     if trigger:
@@ -105,7 +120,23 @@ def _question(
             nearby = marked(text, trigger, (start, end))
         subject = f'In "{nearby}", the word "{trigger.text}"'
     ask = f"{subject} describes an event ({name}). Give its {', '.join(kind.roles)}."
-    return f"{describe_type(name, kind, rules)}\n\nText: {text[shown[0] : shown[1]]}\n\n{ask}"
+    passage = f"Text: {text[shown[0] : shown[1]]}"
+    parts = [_similar_events(hint), passage, _candidates(hint)] if hint else [passage]
+    return "\n\n".join(filter(None, [describe_type(name, kind, rules), *parts, ask]))
+
+
+def _similar_events(hint: Prediction) -> str:
+    shown = hint.instances[:_INSTANCES]
+    return "\n".join(
+        f"A labelled {i.type}: {i.text}\nIts labels: {json.dumps(i.values, ensure_ascii=False)}"
+        for i in shown
+    )
+
+
+def _candidates(hint: Prediction) -> str:
+    likely = [a for a in hint.arguments + hint.alternatives if (a.confidence or 0) >= _LEAST_CANDIDATE]
+    listed = "; ".join(f'{a.role} "{a.text}" ({a.confidence:.0%})' for a in likely)
+    return listed and f"Guesses by a model that is often wrong: {listed}."
 
 
 def _opening(*, reasoning: bool) -> list[Message]:

@@ -21,6 +21,11 @@ class Comparison(BaseModel):
     interval: tuple[float, float] | None
 
 
+class LenientScores(BaseModel):
+    arg_i: Score
+    arg_c: Score
+
+
 class Evaluation(BaseModel):
     documents: int
     events: int
@@ -35,6 +40,10 @@ class Evaluation(BaseModel):
     by_role: dict[str, Score]
     errors: dict[str, int]
     comparison: Comparison | None = None
+    head: LenientScores | None = None
+    """A span is right if it has the label's head word."""
+    coreference: LenientScores | None = None
+    """A span is right if it names the same thing as the label."""
 
 
 class EventPair(NamedTuple):
@@ -71,6 +80,19 @@ def evaluate(
         errors=errors,
         comparison=None if other is None else _compare(arg_c, per_document(align(gold, other))),
     )
+
+
+def lenient(aligned: Sequence[Sequence[EventPair]], same: Sequence[scoring.Identity]) -> LenientScores:
+    """Scores in which each document has its own notion of when two spans are the same."""
+    arg_i, arg_c = [], []
+    for pairs, identity in zip(aligned, same, strict=True):
+        arg_i += per_document([pairs], identity)
+        arg_c += per_document([pairs], _with_role(identity))
+    return LenientScores(arg_i=scoring.score(arg_i), arg_c=scoring.score(arg_c))
+
+
+def _with_role(identity: scoring.Identity) -> scoring.Identity:
+    return lambda argument: (identity(argument), argument.role)
 
 
 def align(gold: Sequence[Document], predicted: Sequence[Document]) -> list[list[EventPair]]:

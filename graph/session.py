@@ -33,10 +33,9 @@ class Session:
 
 
 @contextmanager
-def open_session(
-    record: Record, kind: str, fingerprint: str, settings: object, budget: Budget
-) -> Iterator[Session]:
-    log, cache = RunLog.begin(record, kind, fingerprint, settings), CallCache(record)
+def open_session(record: Record, log: RunLog, budget: Budget) -> Iterator[Session]:
+    log.mark("running")
+    cache = CallCache(record)
     session = Session(Meter(log, cache, budget, waiting={}))
     requests = record.folder / "batch" / "requests.jsonl"
     try:

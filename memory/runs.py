@@ -45,12 +45,10 @@ class RunLog:
             sql = "SELECT id FROM runs WHERE fingerprint = ? AND status NOT IN ('done', 'failed')"
             found = record.rows(sql, fingerprint)
             new = {"kind": kind, "fingerprint": fingerprint, "settings": json.dumps(settings), "touched": 0}
-            log = cls(
+            return cls(
                 record,
                 found[0][0] if found else record.insert("runs", status="running", replace=False, **new),
             )
-            log.mark("running")
-        return log
 
     @classmethod
     def find(cls, record: Record, run: int | None) -> "RunLog":
@@ -64,7 +62,7 @@ class RunLog:
 
     @staticmethod
     def report_of(record: Record, fingerprint: str) -> str | None:
-        sql = "SELECT report FROM runs WHERE fingerprint = ? AND status = 'done' ORDER BY id DESC LIMIT 1"
+        sql = "SELECT report FROM runs WHERE fingerprint = ? AND report IS NOT NULL ORDER BY id DESC LIMIT 1"
         return next((row[0] for row in record.rows(sql, fingerprint)), None)
 
     def mark(self, status: Status) -> None:

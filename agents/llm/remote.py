@@ -8,6 +8,7 @@ import httpx2
 import openai
 from langchain_core.exceptions import ContextOverflowError
 from langchain_openai import ChatOpenAI
+from langsmith import tracing_context
 from pydantic import SecretStr
 
 from rolecall.agents.llm.messages import BadReply, PromptTooLong, Reply, Request, Unanswered, token_counts
@@ -73,7 +74,8 @@ class RemoteBackend:
     def _send(self, request: Request) -> Reply:
         try:
             # In extra_body the options go out unchanged, and a cut-off reply comes back instead of raising.
-            message = self._chat.invoke(request.messages, extra_body=self._llm.options(request))
+            with tracing_context(enabled=False):  # A worker thread does not inherit the session's.
+                message = self._chat.invoke(request.messages, extra_body=self._llm.options(request))
         except (openai.APIError, ContextOverflowError) as error:
             raise self._explain(error) from None
         except (ValueError, TypeError, LookupError, AttributeError) as error:

@@ -39,13 +39,26 @@ def textee(record: Record) -> Record:
 
 
 def wikievents(record: Record) -> Record:
+    text, offsets = _join_sentences(record)
+    return {"id": record["doc_id"], "text": text, "events": _events(record, offsets)}
+
+
+def wikievents_entities(record: Record) -> dict[str, Range]:
+    _, offsets = _join_sentences(record)
+    spans = {
+        entity["id"]: _span(offsets, entity["start"], entity["end"]) for entity in record["entity_mentions"]
+    }
+    return {name: (span["start"], span["end"]) for name, span in spans.items()}
+
+
+def _join_sentences(record: Record) -> tuple[str, list[Range]]:
     # The file's own `text` drops the gaps between sentences, so its offsets do not fit it.
     text, offsets = "", []
     for sentence_tokens, sentence in record["sentences"]:
         shift = len(text) - sentence_tokens[0][1] if sentence_tokens else 0
         offsets += [(start + shift, end + shift) for _, start, end in sentence_tokens]
         text += sentence + "\n"
-    return {"id": record["doc_id"], "text": text.removesuffix("\n"), "events": _events(record, offsets)}
+    return text.removesuffix("\n"), offsets
 
 
 def _events(record: Record, offsets: Sequence[Range]) -> list[Record]:

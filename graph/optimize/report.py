@@ -12,6 +12,7 @@ from rolecall.core.scoring import Counts, Score
 from rolecall.graph.optimize.examples import FEWEST_FOR_ESTIMATE
 from rolecall.graph.optimize.job import Job
 from rolecall.graph.optimize.state import Branch
+from rolecall.graph.training import MileReport
 from rolecall.memory.calls import Usage
 
 
@@ -51,6 +52,7 @@ class OptimizeReport(BaseModel):
     """Drafts that lowered the score."""
     problems: list[str]
     usage: Usage
+    mile: MileReport | None = None
     repeated: bool = False
     """Nothing had changed since an earlier run, so this is that run's report."""
 

@@ -24,6 +24,7 @@ from rolecall.graph.optimize.settings import OptimizeSettings
 from rolecall.graph.optimize.state import Branch, load, store
 from rolecall.graph.progress import OnProgress
 from rolecall.graph.session import open_session
+from rolecall.graph.strategy import Strategy
 from rolecall.memory.calls import Usage
 from rolecall.memory.record import Record
 from rolecall.memory.rule_index import RuleIndex
@@ -75,7 +76,7 @@ def optimize(
         record.schema = schema
     else:
         described = {"llm": llm.name, "writer_llm": writer_llm.name, **settings.model_dump()}
-        with open_session(record, "optimize", request(), described, budget) as session:
+        with open_session(record, RunLog.begin(record, "optimize", request(), described), budget) as session:
             reader, writer = session.client(llm), session.client(writer_llm)
             recall = rule_recall_tool(index)
             job = Job(
@@ -86,6 +87,8 @@ def optimize(
             with record.transaction():
                 rule_store.add((revision for branch in branches for revision in branch.history), job.log.run)
                 record.remember("method", settings.method)
+                estimate = (result.checks_cross_validated or result.on_examples).after.f1
+                Strategy.of(record).updated(llm=llm.name, llm_f1=estimate).save(record)
                 record.schema = record.schema.merged(schema)
                 # A run with failures is not the answer to asking again.
                 job.log.keep_report(result.model_dump_json(), "" if result.problems else request())

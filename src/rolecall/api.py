@@ -7,11 +7,14 @@ from rolecall.core.evaluation import Evaluation
 from rolecall.core.rules import Rule
 from rolecall.core.schema import Schema
 from rolecall.graph.optimize.settings import OptimizeSettings
+from rolecall.mile.settings import PRESETS as MILE_PRESETS
+from rolecall.mile.settings import MileSettings
 from rolecall.project import Extraction, Project
 from rolecall.sources import EXAMPLE, convert, evaluate
 
 __all__ = [
     "EXAMPLE",
+    "MILE_PRESETS",
     "Argument",
     "BudgetReached",
     "Document",
@@ -20,6 +23,7 @@ __all__ = [
     "Extraction",
     "InputError",
     "Llm",
+    "MileSettings",
     "OptimizeSettings",
     "Project",
     "RolecallError",

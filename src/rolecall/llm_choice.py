@@ -13,6 +13,11 @@ from rolecall.core.fingerprint import fingerprint
 from rolecall.memory.record import Record
 
 
+def parse(llm: str | Llm | None) -> Llm | None:
+    with blame("llm"):
+        return Llm(spec=llm) if isinstance(llm, str) else llm
+
+
 def remembered(record: Record, name: str = "llm") -> Llm | None:
     """A project folder may come from anyone, so a server in it counts only once this user has named it."""
     stored = record.setting(name)
@@ -27,24 +32,22 @@ def remembered(record: Record, name: str = "llm") -> Llm | None:
 
 
 @contextmanager
-def choose(record: Record, llm: str | Llm | None, name: str = "llm") -> Iterator[Llm | None]:
+def choose(record: Record, llm: Llm | None, name: str = "llm") -> Iterator[Llm | None]:
     """The remembered LLM, or the given one, which is then remembered unless it proves to be bad input."""
     if llm is None:
         yield remembered(record, name)
         return
-    with blame(name):
-        chosen = llm if isinstance(llm, Llm) else Llm(spec=llm)
     before = {setting: record.setting(setting) for setting in (name, "writer_llm")}
-    record.remember(name, chosen.model_dump())
-    if name == "llm" and (before[name] or {}).get("spec") != chosen.spec:
+    record.remember(name, llm.model_dump())
+    if name == "llm" and (before[name] or {}).get("spec") != llm.spec:
         # Someone who moves to another LLM does not expect the old writer to keep getting their labels.
         record.remember("writer_llm", None)
-    if chosen.is_remote:
+    if llm.is_remote:
         with suppress(OSError):
-            _agreement(record, chosen).parent.mkdir(parents=True, exist_ok=True)
-            _agreement(record, chosen).touch()
+            _agreement(record, llm).parent.mkdir(parents=True, exist_ok=True)
+            _agreement(record, llm).touch()
     try:
-        yield chosen
+        yield llm
     except InputError:
         for setting, value in before.items():
             record.remember(setting, value)

@@ -1,8 +1,7 @@
 """A project folder: the Python API's front door, and what the CLI calls."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, Self
 
@@ -16,24 +15,26 @@ from rolecall.agents.llm.providers import Llm
 from rolecall.core import formats
 from rolecall.core.documents import Document, mentions
 from rolecall.core.errors import InputError, RolecallError
-from rolecall.core.fingerprint import fingerprint
 from rolecall.core.formats.native import Absent
 from rolecall.core.schema import Schema
 from rolecall.graph.optimize.settings import OptimizeSettings
 from rolecall.graph.progress import OnProgress
+from rolecall.graph.strategy import Strategy, System, mile_folder
 from rolecall.memory.calls import CallCache, Usage
 from rolecall.memory.record import FILE_NAME, Record
-from rolecall.memory.rule_store import RuleStore
 from rolecall.memory.runs import RunLog, Step
+from rolecall.mile.settings import MileSettings
 from rolecall.rulebook import Rulebook
 from rolecall.sources import Documents, FilePath, load_documents, load_schema
 
 if TYPE_CHECKING:
     from rolecall.graph.optimize.report import OptimizeReport
+    from rolecall.graph.training import MileReport
 
 
 class Extraction(BaseModel):
     run: int
+    using: System
     documents: list[Document]
     """In the order of the input."""
     usage: Usage
@@ -90,36 +91,76 @@ class Project:
         schema: FilePath | Schema | None = None,
         llm: str | Llm | None = None,
         writer_llm: str | Llm | None = None,
+        mile: MileSettings | bool = True,
         max_tokens: int | None = None,
         max_cost: float | None = None,
         on_progress: OnProgress = lambda _: None,
     ) -> "OptimizeReport":
-        """Learns rules for the labelled event types. A run that was stopped goes on where it was."""
+        """Learns rules for the labelled types, then trains MILE. A stopped run goes on where it was."""
         documents, covering = self._labels(labels, schema)
         from rolecall.graph.optimize.run import optimize
+        from rolecall.graph.training import compare_with_llm, train_mile
 
         with (
             self._alone("optimize"),
-            llm_choice.choose(self._record, llm) as reader,
-            llm_choice.choose(self._record, writer_llm, "writer_llm") as writer,
+            llm_choice.choose(self._record, llm_choice.parse(llm)) as reader,
+            llm_choice.choose(self._record, llm_choice.parse(writer_llm), "writer_llm") as writer,
         ):
-            return optimize(
-                self._record,
+            record, budget, reader = self._record, Budget(max_tokens, max_cost), reader or Llm()
+            report = optimize(
+                record,
                 documents,
                 covering,
                 settings or OptimizeSettings(),
-                llm=reader or Llm(),
-                writer_llm=writer or reader or Llm(),
-                budget=Budget(max_tokens, max_cost),
+                llm=reader,
+                writer_llm=writer or reader,
+                budget=budget,
                 on_progress=on_progress,
             )
+            if mile:
+                try:
+                    report.mile = train_mile(
+                        record, documents, covering, MileSettings() if mile is True else mile, on_progress
+                    )
+                except RolecallError as error:
+                    report.problems.append(f"the rules are saved, but MILE was not trained: {error}")
+            if report.mile and not report.problems:
+                log = RunLog(record, report.run)
+                before = log.usage()
+                report.mile.strategy = compare_with_llm(
+                    record, documents, report.mile, log, reader, budget, on_progress
+                )
+                report.usage = report.usage if log.usage() == before else log.usage()
+        return report
+
+    def train_mile(
+        self,
+        labels: Documents,
+        settings: MileSettings | None = None,
+        *,
+        schema: FilePath | Schema | None = None,
+        on_progress: OnProgress = lambda _: None,
+    ) -> "MileReport":
+        """Trains the small model, with no LLM. A run that was stopped goes on from its checkpoint."""
+        documents, covering = self._labels(labels, schema)
+        from rolecall.graph.training import train_mile
+
+        return train_mile(self._record, documents, covering, settings or MileSettings(), on_progress)
+
+    def add_instances(self, labels: Documents) -> int:
+        """Adds labels to MILE's instance database, with no training. Returns how many events it holds."""
+        documents = load_documents(labels, Absent.REFUSE)
+        self._require_mile()
+        from rolecall.mile.predictor import Predictor
+
+        return Predictor.load(mile_folder(self.folder)).add_instances(documents)
 
     def extract(
         self,
         inputs: Documents,
         *,
         out: FilePath | None = None,
-        using: Literal["auto", "llm"] = "auto",
+        using: System | Literal["auto"] = "auto",
         schema: FilePath | Schema | None = None,
         llm: str | Llm | None = None,
         max_tokens: int | None = None,
@@ -129,35 +170,31 @@ class Project:
         """Fills in the arguments of the documents' events. A document that fails is marked, not raised."""
         if out:
             formats.check_output(Path(out))
-        known = self.schema.merged(load_schema(schema))
+        named, known = llm_choice.parse(llm), self.schema.merged(load_schema(schema))
         documents = known.respell(load_documents(inputs, Absent.IGNORE_ALL))
         _check_extractable(documents, known)
-        from rolecall.agents.extractor import Extractor
-        from rolecall.graph import extract
-        from rolecall.graph.session import open_session
+        if using in ("mile", "both"):
+            self._require_mile()
+        from rolecall.graph.extract.run import extract
 
-        record = self._record
-        rules, versions = RuleStore(record).rules(), defaultdict[str, dict[str, int]](dict)
-        for version in self.rules.current():
-            versions[version.type][version.role] = version.version
-        with llm_choice.choose(record, llm) as chosen:
-            reader, method = chosen or Llm(), record.setting("method")
-            name = fingerprint(
-                [d.to_json() for d in documents], known, rules, reader.identity, reader.radius, method
+        strategy = Strategy.of(self._record)
+        system = strategy.system_for(named.name if named else None) if using == "auto" else using
+        untrained = {m.event.type for m in mentions(documents)} & known.types.keys() - set(strategy.types)
+        needs_llm = system != "mile" or (using == "auto" and untrained)
+        with llm_choice.choose(self._record, named) if needs_llm else nullcontext() as chosen:
+            results, log = extract(
+                self._record,
+                documents,
+                known,
+                system,
+                llm=(chosen or Llm()) if needs_llm else None,
+                budget=Budget(max_tokens, max_cost),
+                on_progress=on_progress,
             )
-            with open_session(
-                record, "extract", name, {"llm": reader.name}, Budget(max_tokens, max_cost)
-            ) as session:
-                extractor = Extractor(session.client(reader), known, reasoning=method == "paper")
-                log = session.log
-                results = extract.extract(
-                    extract.Job(documents, known, rules, versions, extractor, log, on_progress)
-                )
         if out:
             formats.write_documents(Path(out), results)
-        return Extraction(
-            run=log.run, documents=results, usage=log.usage(), usage_by_document=log.usage_by("document")
-        )
+        usage = {"usage": log.usage(), "usage_by_document": log.usage_by("document")}
+        return Extraction.model_validate({"run": log.run, "using": system, "documents": results} | usage)
 
     def trace(self, run: int | None = None) -> list[Step]:
         """The steps of that run, or of the latest."""
@@ -166,6 +203,10 @@ class Project:
     def import_batch(self, answers: FilePath) -> BatchImport:
         """Puts a batch's answers in the call cache, so that the command that asked can go on."""
         return import_answers(Path(answers), CallCache(self._record))
+
+    def _require_mile(self) -> None:
+        if not (self.exists and Strategy.of(self._record).types):
+            raise InputError(f"{self.folder} has no trained model. Run `mile train` or `optimize` first")
 
     def _labels(self, labels: Documents, schema: FilePath | Schema | None) -> tuple[list[Document], Schema]:
         documents = load_documents(labels, Absent.REFUSE)

@@ -7,8 +7,11 @@ from typing import Any
 
 from rolecall.core import evaluation, formats
 from rolecall.core.documents import Document
+from rolecall.core.errors import InputError
+from rolecall.core.formats import coreference
 from rolecall.core.formats.native import Absent
 from rolecall.core.schema import Schema
+from rolecall.evals.heads import head_identities
 
 FilePath = str | PathLike[str]
 Documents = FilePath | Iterable[FilePath | Document | Mapping[str, Any]]
@@ -37,9 +40,28 @@ def convert(labels: Documents, out: FilePath | None = None) -> list[Document]:
 
 
 def evaluate(
-    gold: Documents, predicted: Documents, *, against: Documents | None = None
+    gold: Documents,
+    predicted: Documents,
+    *,
+    against: Documents | None = None,
+    head: bool = False,
+    coref: FilePath | None = None,
 ) -> evaluation.Evaluation:
-    """Scores results on exact offsets. With `against`, also compares them with other results, in pairs."""
-    labels = load_documents(gold, Absent.REFUSE)
+    """Scores results on exact offsets.
+
+    `against` adds a paired comparison with other results, and `head` adds Head F1. Coreference F1 is added
+    if the labels have a `coreference` key, or if `coref` is the WikiEvents cluster file that goes with them.
+    """
+    labels, results = load_documents(gold, Absent.REFUSE), load_documents(predicted, Absent.KEEP_EMPTY)
+    if coref:
+        if not isinstance(gold, str | PathLike):
+            raise InputError("A cluster file goes with one WikiEvents label file")
+        labels = coreference.with_wikievents_clusters(labels, Path(gold), Path(coref))
     other = None if against is None else load_documents(against, Absent.KEEP_EMPTY)
-    return evaluation.evaluate(labels, load_documents(predicted, Absent.KEEP_EMPTY), other)
+    scores = evaluation.evaluate(labels, results, other)
+    if head:
+        scores.head = evaluation.lenient(evaluation.align(labels, results), head_identities(labels))
+    if any(coreference.KEY in document.fields for document in labels):
+        clusters = [coreference.cluster_identity(document) for document in labels]
+        scores.coreference = evaluation.lenient(evaluation.align(labels, results), clusters)
+    return scores

@@ -31,12 +31,14 @@ def through_batches(cli, project, *command, model=teachable):
 
 def test_optimize_and_extract_give_what_a_live_server_gives(cli, project, server, tmp_path):
     labels = write_jsonl(tmp_path / "labels.jsonl", attacks(4) + attacks(4, kind="raid"))
-    outcome, sizes = through_batches(cli, project, "optimize", labels, "--llm", "batch:m", "--json")
+    outcome, sizes = through_batches(
+        cli, project, "optimize", "--no-mile", labels, "--llm", "batch:m", "--json"
+    )
     assert sizes == [2, 8, 2, 8]
     assert (outcome.json["usage"]["calls"], outcome.json["usage"]["prompt_tokens"]) == (20, 2000)
 
     server.model = teachable
-    cli("optimize", labels, "--llm", "vllm:m", "--base-url", server.url, "--project", "live")
+    cli("optimize", "--no-mile", labels, "--llm", "vllm:m", "--base-url", server.url, "--project", "live")
     assert cli("rules", "export").out == cli("rules", "export", "--project", "live").out
 
     inputs = write_jsonl(tmp_path / "in.jsonl", [attack(7), attack(8)])

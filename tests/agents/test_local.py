@@ -54,7 +54,9 @@ def test_limits_are_reported(engine):
 def test_rules_are_learned_and_used(project):
     schema = Schema.model_validate({"types": {"attack": ["attacker", "place"]}})
     llm = Llm(spec=f"local:{MODEL}")
-    report = project.optimize([attack(0), attack(1)], OptimizeSettings(iterations=1), schema=schema, llm=llm)
+    report = project.optimize(
+        [attack(0), attack(1)], OptimizeSettings(iterations=1), schema=schema, llm=llm, mile=False
+    )
     assert all(role.rule.prose for role in report.roles)
     [document] = project.extract([attack(2)], using="llm").documents
     arguments = document.events[0].arguments

@@ -73,7 +73,7 @@ def test_a_value_that_is_not_in_the_document_is_logged_and_dropped(project, serv
     assert "Dunmore" in json.dumps(server.asked[0].body["messages"])
     assert values(result.documents[0]) == [("attacker", "rebels")]
     [evidence] = RunLog(Record(project.folder), result.run).evidence("attack-0")
-    assert evidence["reading"]["rejected"] == [["place", "Dunmore"]]
+    assert evidence["llm"]["rejected"] == [["place", "Dunmore"]]
 
 
 def test_replies_out_of_order_stay_with_their_documents(project, server, llm):

@@ -72,3 +72,35 @@ def test_it_agrees_with_the_official_rams_scorer(public_data):
     score = rolecall.evaluate(rams / "test.jsonlines", rams / "bartgen_test_predictions.jsonlines").arg_c
     assert (score.f1, score.correct, score.predicted, score.gold) == (50.53, 1008, 1967, 2023)
     assert score.interval[0] < score.f1 < score.interval[1]
+
+
+def test_head_f1_forgives_a_boundary_but_not_another_word():
+    pytest.importorskip("en_core_web_sm")
+    results = [answered(0, attacker="the rebels", place="witnesses")]
+    result = rolecall.evaluate(attacks(1), results, head=True)
+    assert (result.arg_c.f1, result.head.arg_c.f1) == (0, 50)
+
+
+def test_coreference_f1_takes_any_mention_of_the_same_thing():
+    def record(value, role="attacker"):
+        events = [{"type": "attack", "arguments": [{"role": role, "text": value}]}]
+        return {
+            "id": "d",
+            "text": "Rebels came. They fired.",
+            "events": events,
+            "coreference": [[[0, 6], [13, 17]]],
+        }
+
+    assert rolecall.evaluate([record("Rebels")], [record("They")]).coreference.arg_c.f1 == 100
+    assert rolecall.evaluate([record("Rebels")], [record("came")]).coreference.arg_c.f1 == 0
+    other_role = rolecall.evaluate([record("Rebels")], [record("They", "victim")]).coreference
+    assert (other_role.arg_i.f1, other_role.arg_c.f1) == (100, 0)
+
+
+def test_wikievents_clusters_credit_answers_that_lost_their_offsets(public_data):
+    labels = public_data / "wikievents/dev.jsonl"
+    results = [document.to_json() for document in rolecall.convert(labels)]
+    for argument in (a for result in results for event in result["events"] for a in event["arguments"]):
+        del argument["start"], argument["end"]
+    result = rolecall.evaluate(labels, results, coref=public_data / "wikievents/coref/dev.jsonlines")
+    assert result.arg_c.f1 < result.coreference.arg_c.f1 <= 100

@@ -14,7 +14,7 @@ from rolecall import EXAMPLE
 def learned(cli, server, tmp_path):
     server.model = teachable
     labels = write_jsonl(tmp_path / "labels.jsonl", attacks(5))
-    return cli("optimize", labels, "--llm", "vllm:m", "--base-url", server.url)
+    return cli("optimize", "--no-mile", labels, "--llm", "vllm:m", "--base-url", server.url)
 
 
 def test_help_loads_no_heavy_library():
@@ -31,7 +31,7 @@ def test_optimize_prints_rules_scores_and_a_change(learned):
 
 def test_the_bundled_example(cli, server):
     server.model = lambda asked: asked.rules() if asked.is_writer else {role: [] for role in asked.roles}
-    report = cli("optimize", "--llm", "vllm:m", "--base-url", server.url, "--json").json
+    report = cli("optimize", "--no-mile", "--llm", "vllm:m", "--base-url", server.url, "--json").json
     assert ({role["type"] for role in report["roles"]}, report["on_examples"]["events"]) == (
         {"rescue", "theft"},
         10,
@@ -117,6 +117,7 @@ def test_ctrl_c_stops_at_once_and_a_second_optimize_is_turned_away(cli, server, 
     server.model = lambda asked: (asking.set(), release.wait(60), careless(asked))[-1]
     options = [
         "optimize",
+        "--no-mile",
         write_jsonl(tmp_path / "l.jsonl", attacks(3)),
         "--llm",
         "vllm:m",

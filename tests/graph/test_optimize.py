@@ -12,6 +12,10 @@ from rolecall.graph.optimize.examples import choose_examples
 ROUND = ["select_worst", "draft_feedback", "refine_rules", "infer", "score"]
 
 
+def learn(project, *arguments, **options):
+    return project.optimize(*arguments, mile=False, **options)
+
+
 def nodes(project):
     return [step.node for step in project.trace() if step.type]
 
@@ -22,7 +26,7 @@ def refinements(server):
 
 def test_rules_and_checks_are_learned_and_used(project, server, llm):
     server.model = teachable
-    report = project.optimize(attacks(5), llm=llm)
+    report = learn(project, attacks(5), llm=llm)
     attacker = next(role for role in report.roles if role.role == "attacker")
     assert (attacker.before, attacker.after) == (0, 100)
     assert (attacker.rule.validity, attacker.rule.checks) == ("Never a reporter.", ("drop_article",))
@@ -40,11 +44,11 @@ def test_rules_and_checks_are_learned_and_used(project, server, llm):
 
 def test_a_second_identical_run_makes_no_call(project, server, llm):
     server.model = teachable
-    first = project.optimize(attacks(5), llm=llm)
+    first = learn(project, attacks(5), llm=llm)
     server.asked.clear()
-    second = project.optimize(attacks(5))
+    second = learn(project, attacks(5))
     assert (server.asked, second.usage.calls, second.roles) == ([], 0, first.roles)
-    project.optimize(attacks(6))
+    learn(project, attacks(6))
     assert server.asked
 
 
@@ -56,14 +60,14 @@ def test_a_draft_that_lowers_the_score_is_rejected_and_its_role_yields(project, 
         return {"attacker": ["witnesses"], "place": place}
 
     server.model = hopeless
-    report = project.optimize(attacks(5), OptimizeSettings(iterations=2), llm=llm)
+    report = learn(project, attacks(5), OptimizeSettings(iterations=2), llm=llm)
     assert [asked.roles for asked in refinements(server)] == [["attacker"], ["place"]]
     assert [draft.rule.span for draft in report.rejected] == ["Worse.", "Worse."]
     assert "Worse." not in project.rules.export()
 
 
 def test_no_example_is_in_the_prompt_that_scores_it(project, server, llm):
-    project.optimize(attacks(5), llm=llm)
+    learn(project, attacks(5), llm=llm)
     assert all(str(a.body["messages"]).count("On day") <= 2 for a in server.asked if not a.is_writer)
 
 
@@ -78,7 +82,7 @@ def test_held_out_examples_reach_the_writer_only_after_their_score_is_taken(proj
 
     server.model = learns_late
     labels = attacks(13) + attacks(13, kind="raid")
-    report = project.optimize(labels, llm=llm.model_copy(update={"concurrency": 1}))
+    report = learn(project, labels, llm=llm.model_copy(update={"concurrency": 1}))
     assert [asked.prompt.count("Text: ") for asked in server.asked if asked.is_writer] == [8] * 6 + [13] * 2
     assert (report.held_out.events, report.held_out.after.f1) == (10, 50)
     assert report.held_out.after.interval
@@ -86,7 +90,7 @@ def test_held_out_examples_reach_the_writer_only_after_their_score_is_taken(proj
 
 
 def test_too_few_labels_give_no_estimate(project, llm):
-    report = project.optimize(attacks(5), llm=llm)
+    report = learn(project, attacks(5), llm=llm)
     assert (report.held_out, report.checks_cross_validated) == (None, None)
     assert "too few labels" in report.no_estimate
 
@@ -102,7 +106,7 @@ def test_no_rule_names_the_attacker_that_all_examples_share(attacker, method, pr
         )
 
     server.model = parrot
-    project.optimize(attacks(5, attacker=attacker), OptimizeSettings(method=method), llm=llm)
+    learn(project, attacks(5, attacker=attacker), OptimizeSettings(method=method), llm=llm)
     assert {version.rule.semantics for version in project.rules.history()} == {"Who attacks."}
 
 
@@ -111,7 +115,7 @@ def test_a_locked_rule_is_unchanged(method, project, server, llm):
     server.model = teachable
     project.rules.edit("attack", "attacker", semantics="Mine.", locked=True)
     before = project.rules.current("attack", "attacker")
-    project.optimize(attacks(5), OptimizeSettings(method=method), llm=llm)
+    learn(project, attacks(5), OptimizeSettings(method=method), llm=llm)
     assert project.rules.current("attack", "attacker") == before
     assert all("Mine." in asked.prompt for asked in server.asked if not asked.is_writer)
 
@@ -123,14 +127,14 @@ def test_a_rule_locked_during_a_run_is_unchanged(project, server, llm):
         return teachable(asked)
 
     server.model = interrupted
-    project.optimize(attacks(5), OptimizeSettings(iterations=1), llm=llm)
+    learn(project, attacks(5), OptimizeSettings(iterations=1), llm=llm)
     assert project.rules.get("attack", "attacker").prose == {"semantics": "Mine."}
 
 
 def test_a_new_type_is_seeded_from_the_rule_memory(project, server, llm):
     project.rules.edit("bombing", "attacker", semantics="Whoever sets off the bomb.", checks="no_pronoun")
     project.rules.edit("recipe", "ingredient", semantics="A food that goes into the dish.")
-    project.optimize(attacks(5), llm=llm)
+    learn(project, attacks(5), llm=llm)
     assert "Whoever sets off the bomb." in server.asked[0].prompt
     assert "dish" not in server.asked[0].prompt
     assert "no_pronoun" in project.rules.get("attack", "attacker").checks
@@ -149,7 +153,7 @@ def test_types_run_in_parallel_and_their_order_does_not_matter(tmp_path, server,
 
         server.model = uneven
         with Project(tmp_path / slow) as project:
-            project.optimize(attacks(3) + attacks(3, kind="raid"), llm=llm)
+            learn(project, attacks(3) + attacks(3, kind="raid"), llm=llm)
             exports.append([v.model_dump(exclude={"created"}) for v in project.rules.history()])
     assert exports[0] == exports[1]
 
@@ -158,38 +162,38 @@ def test_a_stopped_run_resumes_to_the_same_rules_and_repeats_no_call(project, tm
     server.model, llm = teachable, Llm(spec="llamacpp:m", base_url=server.url)
     labels = attacks(3) + attacks(3, kind="raid")
     with Project(tmp_path / "unbroken") as unbroken:
-        unbroken.optimize(labels, llm=llm)
+        learn(unbroken, labels, llm=llm)
         expected = unbroken.rules.export(), len(server.asked), sorted(nodes(unbroken))
     server.asked.clear()
     for _ in range(3):
         with pytest.raises(BudgetReached):
-            project.optimize(labels, llm=llm, max_tokens=500)
+            learn(project, labels, llm=llm, max_tokens=500)
         assert project.rules.current() == []
-    assert project.optimize(labels, llm=llm).run == 1
+    assert learn(project, labels, llm=llm).run == 1
     assert (project.rules.export(), len(server.asked), sorted(nodes(project))) == expected
 
 
 def test_failures_are_reported_and_asked_again(project, server, llm):
     server.model = lambda _: Raw("Sorry.")
     with pytest.raises(RolecallError, match="answered no example"):
-        project.optimize(attacks(3), llm=llm)
+        learn(project, attacks(3), llm=llm)
     server.model = lambda asked: (
         Raw("Sorry.") if not asked.is_writer and "Homs" in asked.text else careless(asked)
     )
-    [problem] = project.optimize(attacks(3), llm=llm).problems
+    [problem] = learn(project, attacks(3), llm=llm).problems
     assert problem.startswith("attack-0#0: no usable reply")
     server.model = careless
-    assert project.optimize(attacks(3), llm=llm).problems == []
+    assert learn(project, attacks(3), llm=llm).problems == []
 
 
 def test_another_llm_can_write_the_rules(project, server, llm):
-    project.optimize(attacks(3), llm=llm, writer_llm=Llm(spec="vllm:strong", base_url=server.url))
+    learn(project, attacks(3), llm=llm, writer_llm=Llm(spec="vllm:strong", base_url=server.url))
     assert {(asked.is_writer, asked.body["model"]) for asked in server.asked} == {
         (True, "strong"),
         (False, "scripted"),
     }
     server.asked.clear()
-    project.optimize(attacks(3, kind="raid"), llm=Llm(spec="vllm:private", base_url=server.url))
+    learn(project, attacks(3, kind="raid"), llm=Llm(spec="vllm:private", base_url=server.url))
     assert {asked.body["model"] for asked in server.asked} == {"private"}
 
 
@@ -221,7 +225,7 @@ def by_round(server):
 
 def test_the_papers_method(project, server, llm):
     server.model = by_round(server)
-    report = project.optimize(attacks(5), OptimizeSettings(method="paper"), llm=llm)
+    report = learn(project, attacks(5), OptimizeSettings(method="paper"), llm=llm)
     assert nodes(project) == ["seed_rules", "infer", "score", *ROUND * 4, "select_best"]
     assert "Text:" not in server.asked[0].prompt
     assert [asked.prompt.count("Text: ") for asked in refinements(server)] == [1] * 4
@@ -244,7 +248,7 @@ def test_the_papers_ablations(tmp_path, server, llm):
     def run(name, **settings):
         server.asked.clear()
         with Project(tmp_path / name) as project:
-            return project.optimize(attacks(5), OptimizeSettings(method="paper", **settings), llm=llm)
+            return learn(project, attacks(5), OptimizeSettings(method="paper", **settings), llm=llm)
 
     assert list(run("one", levels=1).roles[0].rule.prose) == ["semantics"]
     assert list(run("two", levels=2).roles[0].rule.prose) == ["semantics", "validity"]

@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from rolecall.cli import data, extract, history, optimize, rules
+from rolecall.cli import data, extract, history, mile, optimize, rules
 
 app = typer.Typer(
     help="Turn documents into a table of events, with rules learned from a few examples.",
@@ -18,7 +18,9 @@ app = typer.Typer(
 for command in (optimize.optimize, extract.extract, data.evaluate, data.convert, history.trace):
     app.command()(command)
 app.add_typer(rules.app, name="rules")
+app.add_typer(mile.app, name="mile")
 app.add_typer(history.batch, name="batch")
+app.add_typer(mile.bench, name="bench")
 
 
 def main(arguments: list[str] | None = None) -> None:

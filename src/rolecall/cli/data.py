@@ -15,13 +15,17 @@ def evaluate(
     against: Annotated[
         Path | None, Option(metavar="FILE", help="Other results, to compare with in pairs.")
     ] = None,
+    head: Annotated[bool, Option("--head", help="Also score on head words. Needs the `head` extra.")] = False,
+    coref: Annotated[
+        Path | None, Option(metavar="FILE", help="WikiEvents clusters, to score on them too.")
+    ] = None,
     as_json: options.AsJson = False,
 ) -> None:
     """Score results against labels: Arg-I and Arg-C on exact offsets."""
     from rolecall import sources
     from rolecall.cli.display import print_json, print_table, say
 
-    result = sources.evaluate(gold, predicted, against=against)
+    result = sources.evaluate(gold, predicted, against=against, head=head, coref=coref)
     if as_json:
         return print_json(result)
     for title, scores in (("Type", result.by_type), ("Role", result.by_role)):
@@ -33,7 +37,10 @@ def evaluate(
         f"{result.failed_documents} failed, {result.missing_documents} are missing, and "
         f"{result.unlabelled_documents} have no labels and are not scored."
     )
-    for name, score in (("Arg-I", result.arg_i), ("Arg-C", result.arg_c)):
+    lines = {"Arg-I": result.arg_i, "Arg-C": result.arg_c}
+    for kind, lenient in (("Head", result.head), ("Coreference", result.coreference)):
+        lines |= {f"{kind} Arg-I": lenient.arg_i, f"{kind} Arg-C": lenient.arg_c} if lenient else {}
+    for name, score in lines.items():
         figures = f"precision {score.precision:.2f}, recall {score.recall:.2f}, F1 {score.f1:.2f}"
         say(f"{name}: {figures}{_interval(score.interval)}", "bold")
     if comparison := result.comparison:

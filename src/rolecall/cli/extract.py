@@ -17,7 +17,9 @@ def extract(
         list[Path], Argument(help="Documents whose events have a type and, if any, a trigger.")
     ],
     out: Annotated[Path | None, Option(metavar="FILE", help="A .jsonl file. By default, stdout.")] = None,
-    using: Annotated[Literal["auto", "llm"], Option("--with", help="What extracts.")] = "auto",
+    using: Annotated[
+        Literal["auto", "llm", "mile", "both"], Option("--with", help="auto is what validated best.")
+    ] = "auto",
     schema: options.SchemaFile = None,
     llm: options.LlmSpec = None,
     base_url: options.BaseUrl = None,
@@ -63,8 +65,6 @@ def extract(
         display.print_json(dict(result) | counts)
     for document in failed[:_FAILURES_SHOWN]:
         display.say(f"Failed: {document.origin} ({document.id}): {document.error}", stderr=True)
-    summary = (
-        f"{len(result.documents)} documents, {len(failed)} failed. {display.describe_usage(result.usage)}"
-    )
-    display.say(summary, stderr=True)
+    summary = f"{len(result.documents)} documents with {result.using}, {len(failed)} failed."
+    display.say(f"{summary} {display.describe_usage(result.usage)}", stderr=True)
     raise typer.Exit(1 if failed else 0)

@@ -8,6 +8,7 @@ import typer
 from typer import Argument, Option
 
 from rolecall.cli import options
+from rolecall.cli.mile import print_training
 
 if TYPE_CHECKING:
     from rolecall.graph.optimize.report import OptimizeReport
@@ -38,6 +39,7 @@ def optimize(
     ] = False,
     first_rules_only: Annotated[bool, Option("--first-rules-only", help="Do not refine.")] = False,
     seed: Annotated[int, Option(help="Decides which examples are used.")] = 0,
+    no_mile: Annotated[bool, Option("--no-mile", help="Do not train the small model.")] = False,
     window: options.Window = None,
     context: options.Context = None,
     timeout: options.Timeout = None,
@@ -81,12 +83,13 @@ def optimize(
             schema=schema or (None if labels else EXAMPLE / "schema.yaml"),
             llm=options.chosen_llm(opened, llm, base_url=base_url, **tuning),
             writer_llm=options.chosen_llm(opened, writer_llm, base_url=writer_base_url),
+            mile=not no_mile,
             max_tokens=max_tokens,
             max_cost=max_cost,
             on_progress=on_progress,
         )
     if as_json:
-        display.print_json(report)
+        display.print_json(report.model_dump(exclude={"mile": {"training": {"held_out"}}}))
     else:
         _print_report(report)
     for problem in report.problems:
@@ -122,6 +125,8 @@ def _print_report(report: "OptimizeReport") -> None:
             say(f"{title.format(gain.events)}: Arg-C {before} -> {after}")
     if report.no_estimate:
         say(f"No score on unseen events: {report.no_estimate}.")
+    if report.mile:
+        print_training(report.mile)
     say(describe_usage(report.usage))
 
 

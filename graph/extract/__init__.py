@@ -1,0 +1,1 @@
+"""The graph that fills in the arguments of given events."""

@@ -1,0 +1,73 @@
+"""What `--with auto` does in a project, and how MILE and the LLM share the work."""
+
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel
+
+from rolecall.core.rules import Rule, RuleSet
+from rolecall.core.scoring import Score
+from rolecall.memory.record import Record
+
+System = Literal["llm", "mile", "both"]
+
+
+class Strategy(BaseModel):
+    best: System = "llm"
+    why: str = "no model is trained"
+    scores: dict[System, Score] = {}
+    """Arg-C of each system that was tried on the same events."""
+    mile_f1: float | None = None
+    llm_f1: float | None = None
+    """Each side's own latest estimate, for when they have not met on the same events."""
+    llm: str | None = None
+    """The LLM that was scored."""
+    types: list[str] = []
+    """The types that MILE had labels for. Unless only MILE is asked for, the LLM takes the others."""
+    certainty: float = 0.5
+    """With both, an event that MILE is less certain of goes to the LLM."""
+    mile_checks: dict[str, dict[str, list[str]]] = {}
+    """By type and role, the rules' checks that also help MILE."""
+    basis: str = ""
+    """A fingerprint of what was validated."""
+
+    @classmethod
+    def of(cls, record: Record) -> "Strategy":
+        return cls.model_validate(record.setting("strategy") or {})
+
+    def save(self, record: Record) -> "Strategy":
+        record.remember("strategy", self.model_dump(mode="json"))
+        return self
+
+    def updated(self, **facts: object) -> "Strategy":
+        """With these facts, and the choice made again from the two estimates."""
+        new = self.model_copy(update=facts | {"scores": {}})
+        if not new.types:
+            return new
+        if new.llm_f1 is None:
+            new.best, new.why = "mile", "no rules have been learned"
+        elif new.mile_f1 is None:
+            new.best, new.why = "llm", "there are too few labels to compare it with MILE"
+        else:
+            new.best = "mile" if new.mile_f1 >= new.llm_f1 else "llm"
+            new.why = f"MILE's estimate is {new.mile_f1:.1f}, and the rules' is {new.llm_f1:.1f}"
+        return new
+
+    def system_for(self, named_llm: str | None) -> System:
+        """MILE has not been compared with another LLM, so naming one asks for it to be used."""
+        return self.best if named_llm in (None, self.llm) else "llm"
+
+    def rules_for_mile(self, rules: RuleSet) -> RuleSet:
+        return {
+            kind: {
+                role: Rule(
+                    checks=tuple(c for c in rule.checks if c in self.mile_checks.get(kind, {}).get(role, []))
+                )
+                for role, rule in roles.items()
+            }
+            for kind, roles in rules.items()
+        }
+
+
+def mile_folder(project: Path) -> Path:
+    return project / "mile"
