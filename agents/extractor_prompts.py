@@ -2,12 +2,12 @@
 
 import json
 from collections.abc import Mapping
-from typing import Any
+from functools import cache
 
 from rolecall.agents.llm.messages import PROSE, QUOTES, Message, Request, json_object
 from rolecall.core.documents import Mention, Span
 from rolecall.core.grounding import ground
-from rolecall.core.rules import Rule
+from rolecall.core.rules import LEVELS, Rule
 from rolecall.core.schema import EventType, Role
 from rolecall.core.text import Range, window
 from rolecall.mile.results import Prediction
@@ -28,6 +28,8 @@ _TASK = (
 _REASON_FIRST = (
     " For each role, first restate each of its rules and apply it to the text, then list the arguments."
 )
+
+_DEMONSTRATED_RULE = {"validity": "The text must state it.", "span": "Leave out the article."}
 
 # Text, type, trigger, and each role's values with the reason for them.
 _DEMONSTRATIONS: list[tuple[str, str, str, dict[str, tuple[list[str], str]]]] = [
@@ -52,7 +54,7 @@ _DEMONSTRATIONS: list[tuple[str, str, str, dict[str, tuple[list[str], str]]]] = 
             "winner": (["orchestra"], "The win belongs to the orchestra."),
             "presenter": ([], "The text does not say who gave the prize."),
             "prize": (["Golden Reed"], "The Golden Reed is what was won."),
-            "place": ([], "Paris is where the critics are, not where the prize was won."),
+            "place": ([], "The critics are in Paris, but the win may not be."),
         },
     ),
 ]
@@ -68,19 +70,15 @@ def extraction_request(
     reasoning: bool,
 ) -> Request:
     text, event = mention.document.text, mention.event
-    steps = {role: list(rules.get(role, Rule()).prose) or ["reasoning"] for role in kind.roles if reasoning}
-    reasoned = {
-        role: json_object(dict.fromkeys(steps[role], PROSE) | {"arguments": QUOTES}) for role in steps
-    }
+    levels = tuple(level for level in LEVELS if any(level in rule.prose for rule in rules.values()))
+    steps = (levels or ("reasoning",)) if reasoning else ()
+    answer = json_object(dict.fromkeys(steps, PROSE) | {"arguments": QUOTES}) if steps else QUOTES
     question = _question(text, shown, event.type, event.trigger, kind, rules, hint)
-    if reasoning:
-        keys = {role: [*steps[role], "arguments"] for role in steps}
-        question += f" The keys for each role: {json.dumps(keys, ensure_ascii=False)}"
     tokens_a_role = _TOKENS_A_ROLE if event.trigger else _TOKENS_A_ROLE_WITHOUT_TRIGGER
     return Request(
-        messages=[*_OPENINGS[reasoning], {"role": "user", "content": question}],
-        shape=json_object(reasoned or dict.fromkeys(kind.roles, QUOTES)),
-        max_tokens=tokens_a_role * len(kind.roles) + _TOKENS_A_STEP * sum(map(len, steps.values())) + 40,
+        messages=[*_opening(steps), {"role": "user", "content": question}],
+        shape=json_object(dict.fromkeys(kind.roles, answer)),
+        max_tokens=(tokens_a_role + _TOKENS_A_STEP * len(steps)) * len(kind.roles) + 40,
         quotable=text[shown[0] : shown[1]],
     )
 
@@ -139,22 +137,28 @@ def _candidates(hint: Prediction) -> str:
     return listed and f"Guesses by a model that is often wrong: {listed}."
 
 
-def _opening(*, reasoning: bool) -> list[Message]:
-    messages = [{"role": "system", "content": _TASK + (_REASON_FIRST if reasoning else "")}]
+@cache
+def _opening(steps: tuple[str, ...]) -> list[Message]:
+    """The task and the fixed demonstration. `steps` are the keys to reason under before each answer."""
+    messages = [{"role": "system", "content": _TASK + (_REASON_FIRST if steps else "")}]
     for text, name, trigger, roles in _DEMONSTRATIONS:
         kind = EventType(roles=dict.fromkeys(roles, Role()))
-        answer: dict[str, Any] = {
-            role: {"reasoning": why, "arguments": values} if reasoning else values
-            for role, (values, why) in roles.items()
-        }
+        rules, answer = {}, {}
+        for role, (values, why) in roles.items():
+            prose = {"semantics": f"The {role} of the {name}.", **_DEMONSTRATED_RULE}
+            thoughts = {
+                "reasoning": why,
+                "semantics": f"I look for the {role} of the {name}.",
+                "validity": f"The text must state it: {why[0].lower()}{why[1:]}",
+                "span": f"The article is left out, {'as here' if values else 'but there is nothing to copy'}.",
+            }
+            rules[role] = Rule.model_validate({step: prose[step] for step in steps if step in prose})
+            answer[role] = (
+                {**{step: thoughts[step] for step in steps}, "arguments": values} if steps else values
+            )
+        question = _question(text, (0, len(text)), name, ground(text, trigger), kind, rules)
         messages += [
-            {
-                "role": "user",
-                "content": _question(text, (0, len(text)), name, ground(text, trigger), kind, {}),
-            },
+            {"role": "user", "content": question},
             {"role": "assistant", "content": json.dumps(answer)},
         ]
     return messages
-
-
-_OPENINGS = {reasoning: _opening(reasoning=reasoning) for reasoning in (False, True)}

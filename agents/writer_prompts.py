@@ -18,20 +18,24 @@ You write guidelines for a reader who must pick out the arguments of events in t
 not seen. The reader copies phrases from the text, and only an exact match with the label counts. \
 For each role, write:
 {levels}
-Keep each rule under 50 words. Where labels are shown, describe what the labellers do, even if you \
-would have done otherwise. Rules must carry over to other texts: never mention a name, a number or a \
-phrase from an example. Reply with one JSON object, in this form:
+Keep each rule to one plain sentence of at most 30 words.
+You see only a few labels, and some of them are slips. Your rules will be judged on other texts, so \
+start from each role's ordinary meaning, and depart from it only for a habit that at least two \
+examples show and none contradicts. Never write a clause to fit one example, and never narrow a role \
+because the examples happen to lack a case. Never mention a name, a number or a phrase from an example.
+Reply with one JSON object, in this form:
 {form}"""
 
 _LEVELS = {
     "semantics": "what the role means in this type of event.",
-    "validity": "when a candidate counts, which mention to prefer, and when to leave the role empty.",
+    "validity": "when a candidate counts, and when to leave the role empty.",
     "span": "which words belong in the phrase, and which to leave out.",
 }
+# A small model copies these, so they must be true of any role.
 _FORM = {
     "semantics": "The person or firm that carries out the repair.",
-    "validity": "Count only one that the text says does the work, not one that orders or reports it.",
-    "span": "Copy the name or noun phrase, without a leading article or a clause after it.",
+    "validity": "Count it when the text ties it to this event, and otherwise leave the role empty.",
+    "span": "Copy each name or noun phrase on its own, without a leading article.",
 }
 
 
@@ -63,7 +67,8 @@ def refine_request(
     parts = [
         describe_type(name, kind, rules),
         f"A reader followed these rules, and was checked against the labels:\n\n{feedback}",
-        f"Rewrite the rules for {', '.join(roles)} so that such mistakes stop. Keep what already works.",
+        f"Rewrite the rules for {', '.join(roles)} so that mistakes that recur stop. "
+        "Where the mistakes show no habit, repeat the rule as it is.",
     ]
     return _request(parts, roles, levels)
 
@@ -88,10 +93,14 @@ def show_labels(mention: Mention, roles: Sequence[str], radius: int) -> str:
     return f"Text: {_excerpt(mention, seen, radius)}\nLabels: {json.dumps(labels, ensure_ascii=False)}"
 
 
-def show_mistakes(mention: Mention, mistakes: Sequence[Mistake], radius: int) -> str:
-    involved = [argument for m in mistakes for argument in (m.gold, m.predicted) if argument]
-    lines = dict.fromkeys(f"- {_in_words(mistake)}" for mistake in mistakes) or ["- No mistake."]
-    return "\n".join([f"Text: {_excerpt(mention, involved, radius)}", *lines])
+def show_mistakes(mention: Mention, roles: Sequence[str], mistakes: Sequence[Mistake], radius: int) -> str:
+    """What went wrong in these roles, and what went right, so that the writer does not undo it."""
+    wrong = {mistake.gold for mistake in mistakes}
+    right = [a for a in mention.event.arguments if a.role in roles and a not in wrong]
+    involved = right + [argument for m in mistakes for argument in (m.gold, m.predicted) if argument]
+    lines = [*map(_in_words, mistakes), *(f'{a.role}: "{a.text}" is a label, and was found.' for a in right)]
+    listed = (f"- {line}" for line in dict.fromkeys(lines or ["Rightly left empty."]))
+    return "\n".join([f"Text: {_excerpt(mention, involved, radius)}", *listed])
 
 
 def _excerpt(mention: Mention, arguments: Sequence[Argument], radius: int) -> str:

@@ -95,8 +95,9 @@ class DefaultMethod(Method):
 
         ranked = sorted((role for role in roles if wrong_in([role])), key=urgency)
         targets = ranked[: ceil(len(roles) * self._SHARE_OF_ROLES)]
-        shown = wrong_in(targets)
-        return targets, self._random_example(branch, shown) if self.settings.random_instance else shown
+        if self.settings.random_instance or not targets:
+            return targets, self._random_example(branch, wrong_in(targets))
+        return targets, [index for index in range(len(examples)) if not branch.best.readings[index].failure]
 
     def final_rules(self, branch: Branch, examples: Sequence[Mention]) -> dict[str, Rule]:
         """Only drafts that held their score were accepted, so the last accepted is the best."""

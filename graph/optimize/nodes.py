@@ -125,7 +125,9 @@ def draft_feedback(branch: Branch, job: Job, step: str) -> str:
     found = [
         (examples[index], branch.best.mistakes(examples, index, branch.targets)) for index in branch.shown
     ]
-    branch.feedback = "\n\n".join(show_mistakes(m, mistakes, job.reader.llm.radius) for m, mistakes in found)
+    branch.feedback = "\n\n".join(
+        show_mistakes(m, branch.targets, mistakes, job.reader.llm.radius) for m, mistakes in found
+    )
     return f"{sum(len(mistakes) for _, mistakes in found)} mistakes"
 
 

@@ -34,10 +34,13 @@ class Trial(BaseModel):
         return scoring.total(self.counts(examples, role)).f1
 
     def mistakes(self, examples: Sequence[Mention], index: int, roles: Sequence[str]) -> list[Mistake]:
-        """The mistakes that involve these roles. A failed reading has none to learn from."""
+        """The mistakes in these roles that a rule could mend. A failed reading has none."""
         mention, reading = examples[index], self.readings[index]
-        found = apply_checks(self.rules, mention, reading.answers)[0]
-        mistakes = [] if reading.failure else scoring.mistakes(mention.event.arguments, found)
+        gold, found = mention.event.arguments, apply_checks(self.rules, mention, reading.answers)[0]
+        # The model gives words and code finds their place, so no rule can pick another mention of them.
+        agreed = {(a.role, a.text) for a in gold} & {(a.role, a.text) for a in found}
+        gold, found = ([a for a in side if (a.role, a.text) not in agreed] for side in (gold, found))
+        mistakes = [] if reading.failure else scoring.mistakes(gold, found)
         return [m for m in mistakes if any(a and a.role in roles for a in (m.gold, m.predicted))]
 
     def with_checks(self, checks: Mapping[str, tuple[str, ...]]) -> "Trial":
