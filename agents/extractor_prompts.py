@@ -150,7 +150,7 @@ def _opening(steps: tuple[str, ...]) -> list[Message]:
                 "reasoning": why,
                 "semantics": f"I look for the {role} of the {name}.",
                 "validity": f"The text must state it: {why[0].lower()}{why[1:]}",
-                "span": f"The article is left out, {'as here' if values else 'but there is nothing to copy'}.",
+                "span": "The article is left out." if values else "There is nothing to copy.",
             }
             rules[role] = Rule.model_validate({step: prose[step] for step in steps if step in prose})
             answer[role] = (

@@ -2,8 +2,10 @@
 
 import logging
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from statistics import fmean
 from typing import Any, Self
 
@@ -14,9 +16,10 @@ from rolecall.core.documents import Document, Event, mentions
 log = logging.getLogger(__name__)
 
 
+@lru_cache(maxsize=4096)
 def fold(name: str) -> str:
-    """Names that differ only in letter case or spacing are one name."""
-    return " ".join(name.casefold().split())
+    """Names that differ only in letter case, width, spacing or a final full stop are one name."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split()).removesuffix(".")
 
 
 def spelling(name: str, known: Iterable[str]) -> str | None:
