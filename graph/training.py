@@ -1,5 +1,6 @@
 """Trains MILE into a project, and settles what `--with auto` will use."""
 
+import logging
 import time
 from collections.abc import Sequence
 
@@ -8,7 +9,7 @@ from pydantic import BaseModel
 from rolecall.agents.extractor import Extractor
 from rolecall.agents.llm.budget import Budget
 from rolecall.agents.llm.providers import Llm
-from rolecall.core.documents import Document
+from rolecall.core.documents import Document, mentions
 from rolecall.core.fingerprint import fingerprint
 from rolecall.core.schema import Schema
 from rolecall.graph import validation
@@ -21,10 +22,23 @@ from rolecall.memory.runs import RunLog, step_name
 from rolecall.mile.results import TrainingReport
 from rolecall.mile.settings import MileSettings
 
+logger = logging.getLogger(__name__)
+
 
 class MileReport(BaseModel):
     training: TrainingReport
     strategy: Strategy
+
+
+def settings_after_optimize(record: Record, labels: Sequence[Document]) -> MileSettings | None:
+    """A model that the user asked for may have taken hours, so `optimize` never makes it a lesser one."""
+    requested = record.setting("requested_mile")
+    if not (requested and mile_folder(record.folder).exists()):
+        return MileSettings()
+    if requested["events"] > len(mentions(labels)):
+        logger.warning("MILE stays as it is: `mile train` gave it more labels than these.")
+        return None
+    return MileSettings.model_validate(requested["settings"])
 
 
 def train_mile(
@@ -33,8 +47,10 @@ def train_mile(
     schema: Schema,
     settings: MileSettings,
     on_progress: OnProgress,
+    *,
+    on_request: bool = False,
 ) -> MileReport:
-    """Calls no LLM."""
+    """Calls no LLM. `on_request` says that the user asked for this model, not `optimize`."""
     from rolecall.mile.training import train
 
     def report_step(done: int, total: int, note: str) -> None:
@@ -45,6 +61,8 @@ def train_mile(
     basis = fingerprint(training, rules)
     with record.transaction():
         record.schema = record.schema.merged(schema)
+        if on_request:
+            record.remember("requested_mile", {"settings": settings.model_dump(), "events": training.events})
         strategy = Strategy.of(record)
         if strategy.basis != basis:
             strategy = validation.without_llm(strategy, labels, training, rules)

@@ -62,6 +62,7 @@ class Client:
 
     def close(self) -> None:
         self._workers.shutdown(cancel_futures=True)
+        self._backend = None  # Frees a local model's memory for whatever runs next.
 
     def ask(
         self, questions: Sequence[Question[Answer]], step: str, on_answer: Callable[[], None] = lambda: None

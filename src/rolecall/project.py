@@ -99,7 +99,7 @@ class Project:
         """Learns rules for the labelled types, then trains MILE. A stopped run goes on where it was."""
         documents, covering = self._labels(labels, schema)
         from rolecall.graph.optimize.run import optimize
-        from rolecall.graph.training import compare_with_llm, train_mile
+        from rolecall.graph.training import compare_with_llm, settings_after_optimize, train_mile
 
         with (
             self._alone("optimize"),
@@ -117,13 +117,12 @@ class Project:
                 budget=budget,
                 on_progress=on_progress,
             )
-            if mile:
-                try:
-                    report.mile = train_mile(
-                        record, documents, covering, MileSettings() if mile is True else mile, on_progress
-                    )
-                except RolecallError as error:
-                    report.problems.append(f"the rules are saved, but MILE was not trained: {error}")
+            mile_settings = settings_after_optimize(record, documents) if mile is True else mile
+            try:
+                if mile_settings:
+                    report.mile = train_mile(record, documents, covering, mile_settings, on_progress)
+            except RolecallError as error:
+                report.problems.append(f"the rules are saved, but MILE was not trained: {error}")
             if report.mile and not report.problems:
                 log = RunLog(record, report.run)
                 before = log.usage()
@@ -145,7 +144,9 @@ class Project:
         documents, covering = self._labels(labels, schema)
         from rolecall.graph.training import train_mile
 
-        return train_mile(self._record, documents, covering, settings or MileSettings(), on_progress)
+        return train_mile(
+            self._record, documents, covering, settings or MileSettings(), on_progress, on_request=True
+        )
 
     def add_instances(self, labels: Documents) -> int:
         """Adds labels to MILE's instance database, with no training. Returns how many events it holds."""

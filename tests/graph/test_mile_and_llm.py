@@ -94,3 +94,9 @@ def test_rules_survive_a_model_that_cannot_be_trained(project, llm, tmp_path):
     report = project.optimize(attacks(3), llm=llm, mile=MileSettings(backbone=str(tmp_path)))
     assert "MILE was not trained" in report.problems[0]
     assert project.extract(NEW).using == "llm"
+
+
+def test_optimize_does_not_replace_a_model_trained_on_more_labels(project, llm):
+    trained = project.train_mile(attacks(24), UNTRAINED)
+    assert project.optimize(attacks(3), llm=llm).mile is None
+    assert project.optimize(attacks(24), llm=llm).mile.training == trained.training
