@@ -1,11 +1,23 @@
 """Chooses the device and the arithmetic, by what the hardware has."""
 
+import ctypes
+import platform
 from contextlib import AbstractContextManager
 
 import torch
 from torch import Tensor, nn
 
 from rolecall.mile.settings import Precision
+
+_TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3
+
+
+def reuse_freed_memory() -> None:
+    """glibc hands each freed tensor back to the system, and faulting it in again takes a third of a step."""
+    if platform.libc_ver()[0] == "glibc":
+        libc = ctypes.CDLL(None)
+        libc.mallopt(_MMAP_THRESHOLD, 32 << 20)
+        libc.mallopt(_TRIM_THRESHOLD, 1 << 30)
 
 
 def device() -> torch.device:

@@ -37,6 +37,7 @@ class Network(nn.Module):
                 f"and {reader.settings.backbone} has no decoder"
             )
         self.to(hardware.device())
+        hardware.reuse_freed_memory()
 
     def loss(
         self, passages: Sequence[Passage], selector: Selector, strategy: Selection, random: Random

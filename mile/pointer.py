@@ -1,7 +1,6 @@
 """The pointer head: reads the template once, and scores every span for every slot."""
 
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
 
 import torch
 from torch import Tensor, nn
@@ -14,40 +13,17 @@ from rolecall.mile.states import Padded
 
 _DISTANCES = torch.tensor([-24, -16, -11, -7, -5, -3, -2, -1, 0, 1, 2, 3, 4, 6, 8, 12, 17, 25])
 _NO_TRIGGER = len(_DISTANCES) + 1
-_WORD_CLASSES = [
-    {"the", "a", "an"},
-    {"of", "in", "on", "at", "to", "for", "from", "by", "with", "and", "or", "that", "as", "is", "was"},
-    {"his", "her", "their", "its", "our", "my", "your"},
-]
-_PUNCTUATION, _CAPITAL, _NUMBER, _OTHER = range(len(_WORD_CLASSES), len(_WORD_CLASSES) + 4)
 _IMPOSSIBLE = -1e4
 _CANDIDATES = 24
 
 
-@lru_cache(maxsize=100_000)
-def _word_class(word: str) -> int:
-    for number, members in enumerate(_WORD_CLASSES):
-        if word.lower() in members:
-            return number
-    if not word[0].isalnum():
-        return _PUNCTUATION
-    return _CAPITAL if word[0].isupper() else _NUMBER if word[0].isdigit() else _OTHER
-
-
 class Priors(nn.Module):
-    """A few weights on what a span looks like. They start at sensible values, and learn fast."""
+    """Learned scores for a span's distance from the trigger, and for its length."""
 
     def __init__(self) -> None:
         super().__init__()
-        distance = -torch.cat([_DISTANCES, _DISTANCES[-1:]]).abs().clamp(min=1).log()
-        distance[_DISTANCES.tolist().index(0)] = -5  # A trigger is seldom its own argument.
-        self.distance = nn.Parameter(torch.cat([distance, distance.mean()[None]]))
-        self.length = nn.Parameter(-0.5 * torch.arange(SPAN_WORDS[1]).clamp(max=SPAN_WORDS[0]))
-        # Rows: the first word, the word before it, the last word, the word after it.
-        edges = torch.zeros(4, _OTHER + 1)
-        edges[::2, [0, 1, _PUNCTUATION]] = -3
-        self.edges = nn.Parameter(edges)
-        self.empty = nn.Parameter(torch.tensor(-4.0))
+        self.distance = nn.Parameter(torch.zeros(_NO_TRIGGER + 1))
+        self.length = nn.Parameter(torch.zeros(SPAN_WORDS[1]))
 
 
 class Pointer(nn.Module):
@@ -153,13 +129,8 @@ class Pointer(nn.Module):
             distance = torch.full([len(passage.words)], _NO_TRIGGER)
             if passage.distances:
                 distance = torch.bucketize(torch.tensor(passage.distances), _DISTANCES)
-            classes = [_PUNCTUATION, *(_word_class(word.text) for word in passage.words), _PUNCTUATION]
-            edges = self.priors.edges[:, classes]
-            start = (
-                start + (extras[:, :-2] + self.priors.distance)[:, distance] + edges[0, 1:-1] + edges[1, :-2]
-            )
-            end = end + edges[2, 1:-1] + edges[3, 2:]
-            empty, length = empty + self.priors.empty, self.priors.length[: layout.longest_span]
+            start = start + (extras[:, :-2] + self.priors.distance)[:, distance]
+            length = self.priors.length[: layout.longest_span]
         padded = functional.pad(end, (0, layout.longest_span - 1), value=_IMPOSSIBLE)
         spans = start[:, :, None] + padded.unfold(1, layout.longest_span, 1) + length
         usual = start.new_tensor([layout.mean_values.get(role, 1) - 1 for role in passage.slots])

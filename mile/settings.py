@@ -29,7 +29,7 @@ class MileSettings(BaseModel):
         0, ge=0, description="Roles asked in one pass. 0 means one with few labels, and otherwise 12."
     )
     priors: bool = Field(
-        True, description="Let the pointer weigh a span's length, edge words and distance from the trigger."
+        True, description="Let the pointer weigh a span's length and its distance from the trigger."
     )
     most_values: int = Field(
         0, ge=0, description="Most values for a role. 0 means as many as the labels or the template show."

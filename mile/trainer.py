@@ -28,7 +28,8 @@ from rolecall.mile.selection import Selector
 log = logging.getLogger(__name__)
 
 _WARM_UP = 0.1
-_PRIOR_RATE = 3e-2
+_PRIOR_SPEED = 20
+"""The priors are a few weights that each have far to go."""
 _HEAD_RATES = (1e-4, 5e-4)
 """With one role a pass the checkpoint's own head already fits, and a fast new one would overfit."""
 _LENGTH_JITTER = 12
@@ -129,7 +130,7 @@ class Trainer:
         head_rate = _HEAD_RATES[self.network.reader.layout.roles_per_pass > 1]
         by_rate = defaultdict(list)
         for name, weight in self.weights.items():
-            rate = _PRIOR_RATE if name.startswith("head.priors.") else head_rate
+            rate = head_rate * (_PRIOR_SPEED if name.startswith("head.priors.") else 1)
             by_rate[rate if name.startswith("head.") else self.settings.learning_rate].append(weight)
         optimizer = torch.optim.AdamW([{"params": w, "lr": rate} for rate, w in by_rate.items()], fused=True)
         for key, moment in moments.items():
