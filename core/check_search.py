@@ -1,9 +1,10 @@
 """Learns checks by trying the vocabulary on stored answers, which costs no LLM call."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
+from typing import NamedTuple
 
 from rolecall.core import scoring
 from rolecall.core.checks import VOCABULARY, enforce, in_order, name_of
@@ -36,6 +37,14 @@ class Answered:
     answers: Sequence[Argument]
 
 
+class Scope(NamedTuple):
+    """Cells that take or lose a check together."""
+
+    cells: list[Cell]
+    needed: float
+    candidates: list[str]
+
+
 class CheckSearch:
     """A greedy search. A check is tried on all roles, on each role name across types, and on each role."""
 
@@ -47,15 +56,27 @@ class CheckSearch:
         for cell in free:
             shared[fold(cell[1])].append(cell)
         narrow = [cells for cells in shared.values() if len(cells) > 1] + [[cell] for cell in free]
-        self._scopes = [(free, GAIN_FOR_ALL_ROLES)] + [(cells, GAIN_FOR_SOME_ROLES) for cells in narrow]
+        # Labels cannot vouch for a threshold, so it is only set from all the answers together.
+        no_threshold = [check for check in _CANDIDATES if name_of(check) != "min_confidence"]
+        self._scopes = [Scope(free, GAIN_FOR_ALL_ROLES, _CANDIDATES)]
+        self._scopes += [Scope(cells, GAIN_FOR_SOME_ROLES, no_threshold) for cells in narrow]
 
     def fit(self, among: Collection[int] | None = None) -> Plan:
         """The best checks for the examples at these positions, or for all."""
         by_type = defaultdict(list)
         for index in range(len(self._examples)) if among is None else sorted(among):
             by_type[self._examples[index].mention.event.type].append(index)
+
+        @cache
+        def tally(cell: Cell, checks: tuple[str, ...]) -> Counts:
+            return scoring.total(self._counts(index, cell[1], checks) for index in by_type[cell[0]])
+
+        scopes = [
+            Scope(cells, needed, [check for check in candidates if self._holds(check, cells, by_type)])
+            for cells, needed, candidates in self._scopes
+        ]
         plan = dict(self._start)
-        while move := self._best_move(plan, by_type):
+        while move := _best_move(plan, scopes, tally):
             plan |= move
         return plan
 
@@ -70,27 +91,6 @@ class CheckSearch:
     def counts(self, index: int, plan: Plan) -> Counts:
         kind = self._examples[index].mention.event.type
         return scoring.total(self._counts(index, cell[1], plan[cell]) for cell in plan if cell[0] == kind)
-
-    def _best_move(self, plan: Plan, by_type: Mapping[str, list[int]]) -> Plan | None:
-        def tally(cell: Cell, checks: tuple[str, ...]) -> Counts:
-            return scoring.total(self._counts(index, cell[1], checks) for index in by_type[cell[0]])
-
-        now = {cell: tally(cell, checks) for cell, checks in plan.items()}
-        # F1 rises exactly when right answers gained exceed this share of all answers gained.
-        toll = max(scoring.total(now.values()).f1, 1) / 200
-
-        @cache
-        def gain(cell: Cell, checks: tuple[str, ...]) -> float:
-            new = tally(cell, checks)
-            return new.correct - now[cell].correct - toll * (new.predicted - now[cell].predicted)
-
-        best, best_margin = None, -1e-9
-        for position, (cells, needed) in enumerate(self._scopes):
-            for added, move in _moves(plan, cells, pooled=position == 0):
-                margin = sum(gain(cell, checks) for cell, checks in move.items()) - needed
-                if margin > best_margin + 1e-9 and (not added or self._holds(added, cells, by_type)):
-                    best, best_margin = move, margin
-        return best
 
     def _holds(self, check: str, cells: Sequence[Cell], by_type: Mapping[str, list[int]]) -> bool:
         labels = scoring.total(
@@ -110,14 +110,32 @@ class CheckSearch:
         return scoring.count(scoring.of_role(mention.event.arguments, role), values)
 
 
-def _moves(plan: Plan, cells: Sequence[Cell], *, pooled: bool) -> Iterator[tuple[str | None, Plan]]:
-    """Each way to add a check to these cells, or to take one away."""
-    for check in _CANDIDATES:
-        # Labels cannot vouch for a threshold, so it is only set from all the answers together.
-        if pooled or name_of(check) != "min_confidence":
-            yield check, {cell: _with(plan[cell], check) for cell in cells}
-    for check in sorted({check for cell in cells for check in plan[cell]}):
-        yield None, {cell: tuple(c for c in plan[cell] if c != check) for cell in cells}
+def _best_move(
+    plan: Plan, scopes: Sequence[Scope], tally: Callable[[Cell, tuple[str, ...]], Counts]
+) -> Plan | None:
+    now = {cell: tally(cell, checks) for cell, checks in plan.items()}
+    # F1 rises exactly when right answers gained exceed this share of all answers gained.
+    toll = max(scoring.total(now.values()).f1, 1) / 200
+
+    def gain(cell: Cell, checks: tuple[str, ...]) -> float:
+        new = tally(cell, checks)
+        return new.correct - now[cell].correct - toll * (new.predicted - now[cell].predicted)
+
+    best, best_margin = None, -1e-6
+    for scope in scopes:
+        for move in _moves(plan, scope):
+            margin = sum(gain(cell, checks) for cell, checks in move.items()) - scope.needed
+            if margin > best_margin + 1e-9:
+                best, best_margin = move, margin
+    return best
+
+
+def _moves(plan: Plan, scope: Scope) -> Iterator[Plan]:
+    """Each way to add a check to the scope's cells, or to take one away."""
+    for check in scope.candidates:
+        yield {cell: _with(plan[cell], check) for cell in scope.cells}
+    for check in sorted({check for cell in scope.cells for check in plan[cell]}):
+        yield {cell: tuple(c for c in plan[cell] if c != check) for cell in scope.cells}
 
 
 @cache

@@ -217,10 +217,10 @@ def enforce(
 ) -> tuple[list[Argument], list[Change]]:
     """One role's values after its checks, and what each check changed."""
     values, changes = of_role(answers, role), []
-    for check in checks:
+    for check in checks if values else ():
         name, _, limit = check.partition("=")
         checked = VOCABULARY[name].enforce(values, Scene(mention, answers, float(limit or 0)))
-        if set(checked) != set(values):
+        if checked != values and set(checked) != set(values):
             before, after = [v.text for v in values], [v.text for v in checked]
             changes.append(Change(role=role, check=check, before=before, after=after))
             values = list({(v.start, v.end): v for v in checked}.values())

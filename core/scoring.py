@@ -73,12 +73,17 @@ def count(
     gold: Sequence[Argument], predicted: Sequence[Argument], identity: Identity = by_span_and_role
 ) -> Counts:
     """Compares one event's arguments as multisets, as the RAMS scorer does."""
+    if not (gold and predicted):
+        return Counts(0, len(predicted), len(gold))
     shared = Counter(map(identity, gold)) & Counter(map(identity, predicted))
     return Counts(shared.total(), len(predicted), len(gold))
 
 
 def total(counts: Iterable[Counts]) -> Counts:
-    return sum(counts, Counts())
+    correct = predicted = gold = 0
+    for part in counts:
+        correct, predicted, gold = correct + part.correct, predicted + part.predicted, gold + part.gold
+    return Counts(correct, predicted, gold)
 
 
 def of_role(arguments: Iterable[Argument], role: str) -> list[Argument]:

@@ -4,6 +4,7 @@ import logging
 import sqlite3
 from collections.abc import Sequence
 from contextlib import closing
+from pathlib import Path
 
 from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
@@ -82,7 +83,7 @@ def optimize(
             job = Job(
                 method, schema, examples, rule_store.rules(), reader, writer, recall, session.log, on_progress
             )
-            branches = _run_graph(job, record)
+            branches = _run_graph(job, record.folder)
             result = report(branches, job)
             with record.transaction():
                 rule_store.add((revision for branch in branches for revision in branch.history), job.log.run)
@@ -100,22 +101,21 @@ def optimize(
     return result
 
 
-def _run_graph(job: Job, record: Record) -> list[Branch]:
-    thread = f"run-{job.log.run}"
+def _run_graph(job: Job, folder: Path) -> list[Branch]:
     config: RunnableConfig = {
-        "configurable": {"thread_id": thread},
+        "configurable": {"thread_id": f"run-{job.log.run}"},
         "recursion_limit": STEPS_A_ROUND * (job.method.last_round + 2),
         "max_concurrency": _BRANCHES_AT_ONCE,
     }
-    with closing(
-        sqlite3.connect(record.folder / "checkpoints.sqlite", check_same_thread=False)
-    ) as connection:
+    # A file for each run, since deleting a thread would not give its space back.
+    path = folder / f"checkpoint-{job.log.run}.sqlite"
+    with closing(sqlite3.connect(path, check_same_thread=False)) as connection:
         saver = SqliteSaver(connection, serde=JsonPlusSerializer(allowed_msgpack_modules=None))
         graph = build(job).compile(saver)
         start = None if saver.get(config) else store([Branch(type=name) for name in job.examples])
         graph.invoke(start, config, durability="sync")
         snapshot = graph.get_state(config)
-        if snapshot.next:
-            raise WaitingForBatch
-        saver.delete_thread(thread)
+    if snapshot.next:
+        raise WaitingForBatch
+    path.unlink()
     return load({"branches": snapshot.values["branches"]})
