@@ -1,6 +1,6 @@
 """Chooses an event's arguments from the candidates that a head found in its passages."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
 from pydantic import BaseModel
@@ -46,31 +46,48 @@ def most_values(reader: Reader, event_type: str, role: str) -> int:
 
 
 def decide(reader: Reader, mention: Mention, reading: Reading, threshold: float) -> Prediction:
+    kept: list[Argument] = []
+    rejected: dict[Hashable, Argument] = {}
+    for found in sorted(
+        (c for part in reading.roles for c in part.candidates), key=_probability, reverse=True
+    ):
+        own, candidate = scoring.of_role(kept, found.role), _after_rivals(reader, found, kept)
+        has_room = len(own) < most_values(reader, mention.event.type, found.role)
+        repeats = any(found.overlaps(other) or found.text == other.text for other in own)
+        if _probability(candidate) >= threshold and has_room and not repeats:
+            kept.append(candidate)
+        elif _probability(candidate) >= _FAINTEST_ALTERNATIVE:
+            rejected.setdefault(scoring.by_span_and_role(candidate), candidate)
+    for argument in kept:  # Overlapping passages find one value twice.
+        rejected.pop(scoring.by_span_and_role(argument), None)
+
     arguments, alternatives, certainties = [], [], [1.0]
     for role in reader.schema.types[mention.event.type].roles:
-        found = [part for part in reading.roles if part.role == role]
-        limit = most_values(reader, mention.event.type, role)
-        kept: list[Argument] = []
-        rejected: dict[tuple[int, int], Argument] = {}
-        for candidate in sorted(
-            (c for part in found for c in part.candidates), key=_probability, reverse=True
-        ):
-            repeats = any(candidate.overlaps(other) or candidate.text == other.text for other in kept)
-            if _probability(candidate) >= threshold and len(kept) < limit and not repeats:
-                kept.append(candidate)
-            elif not any(scoring.by_span(candidate) == scoring.by_span(other) for other in kept):
-                rejected.setdefault((candidate.start, candidate.end), candidate)
-        arguments += sorted(kept, key=lambda argument: argument.start)
-        alternatives += [a for a in rejected.values() if _probability(a) >= _FAINTEST_ALTERNATIVE][
-            :_ALTERNATIVES
-        ]
-        certainties += [_probability(a) for a in kept] or [part.empty for part in found]
+        values = sorted(scoring.of_role(kept, role), key=lambda argument: argument.start)
+        arguments += values
+        alternatives += scoring.of_role(rejected.values(), role)[:_ALTERNATIVES]
+        certainties += [_probability(a) for a in values] or [p.empty for p in reading.roles if p.role == role]
     return Prediction(
         arguments=arguments,
         alternatives=alternatives,
         instances=reading.instances,
         certainty=round(min(certainties), 4),
     )
+
+
+def _after_rivals(reader: Reader, candidate: Argument, kept: Sequence[Argument]) -> Argument:
+    """Words fill a second role only if the first answer is wrong, unless the labels show otherwise."""
+    rivals = [
+        _probability(other)
+        for other in kept
+        if other.role != candidate.role
+        and other.overlaps(candidate)
+        and (other.role, candidate.role) not in reader.layout.overlapping_roles
+    ]
+    # Few labels miss most of the pairs that can overlap.
+    if not (rivals and reader.settings.priors and reader.layout.roles_per_pass > 1):
+        return candidate
+    return candidate.model_copy(update={"confidence": round(_probability(candidate) * (1 - max(rivals)), 4)})
 
 
 def counts(reader: Reader, held_out: Sequence[Labelled], threshold: float) -> list[scoring.Counts]:

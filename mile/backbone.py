@@ -86,11 +86,13 @@ class Backbone:
 
 def _pretrained(name: str) -> Backbone:
     config = AutoConfig.from_pretrained(name)
-    # Dropout inside attention would rule out the fused attention kernel.
+    # Drawing a dropout mask for every pair of tokens is slow on a CPU.
     for key in ("attention_probs_dropout_prob", "attention_dropout"):
         if hasattr(config, key):
             setattr(config, key, 0.0)
     options: dict[str, Any] = {"config": config, "dtype": torch.float32}
+    if hardware.device().type == "cpu":  # The fused kernel's backward pass is slower at these lengths.
+        options["attn_implementation"] = "eager"
     answer_weights = None
     if config.is_encoder_decoder:
         model = AutoModelForSeq2SeqLM.from_pretrained(name, **options)

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import permutations
 from math import ceil
 
 from pydantic import BaseModel
@@ -31,14 +32,17 @@ class Layout(BaseModel):
     """By role. Roles of one name share it across types, since one type's labels are few."""
     mean_values: dict[str, float]
     """By role, among the events that fill it."""
+    overlapping_roles: list[tuple[str, str]] = []
+    """Pairs of roles whose values overlap in some label, as a drug does with its treatment."""
 
     @staticmethod
     def of(labelled: Sequence[Mention], roles_per_pass: int) -> "Layout":
         counts: dict[str, list[int]] = defaultdict(list)
-        lengths = [0]
+        lengths, overlapping = [0], set()
         for mention in labelled:
             distinct = {(a.role, a.start, a.end): a for a in mention.event.arguments}.values()
             lengths += [sum(not piece.isspace() for piece in tokens(a.text)) for a in distinct]
+            overlapping |= {(a.role, b.role) for a, b in permutations(distinct, 2) if a.overlaps(b)}
             for role, count in Counter(a.role for a in distinct).items():
                 counts[role].append(count)
         return Layout(
@@ -46,6 +50,7 @@ class Layout(BaseModel):
             longest_span=min(max(*lengths, SPAN_WORDS[0]), SPAN_WORDS[1]),
             most_values={role: max(seen) for role, seen in counts.items()},
             mean_values={role: sum(seen) / len(seen) for role, seen in counts.items()},
+            overlapping_roles=sorted(overlapping),
         )
 
 
@@ -90,11 +95,15 @@ class Reader:
     layout: Layout
     position_limit: int
 
+    def words(self, mention: Mention) -> list[Word]:
+        """The event's window. Few labels cannot teach the model to judge distant words, so it is narrower."""
+        radius = self.settings.window_words or (20 if self.layout.roles_per_pass == 1 else 30)
+        text = mention.document.text
+        return self.vocabulary.words(text, window(text, mention.event.trigger, radius))
+
     def passages(self, mention: Mention) -> list[Passage]:
         """Passages that together ask every role about the whole window."""
-        event, text = mention.event, mention.document.text
-        words = self.vocabulary.words(text, window(text, event.trigger, self.settings.window_words))
-        roles = sorted(self.schema.types[event.type].roles)
+        words, roles = self.words(mention), sorted(self.schema.types[mention.event.type].roles)
         groups = ceil(len(roles) / self.layout.roles_per_pass)
         return [p for group in range(groups) for p in self._ask(mention, roles[group::groups], words)]
 

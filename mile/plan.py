@@ -74,9 +74,9 @@ def plan(
             held_out += events
     phases = stages("training", held_out, stops_early=True)
     if settings.refit:
-        # Mixing in as many events again keeps the model from forgetting them.
-        mixed = held_out + random.sample(phases[0].events, len(held_out))
-        phases.append(Phase("learning the held-out labels", mixed, 1, settings.final_selection, [], rate=0.3))
+        # The held-out events come twice, to catch up with the rest.
+        last = ("training on all the labels", everything + held_out, 1, settings.final_selection, [])
+        phases.append(Phase(*last, rate=0.5))
     return phases
 
 

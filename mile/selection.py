@@ -10,7 +10,6 @@ import faiss
 import numpy as np
 
 from rolecall.core.documents import Mention
-from rolecall.core.text import window
 from rolecall.mile import instances, templates
 from rolecall.mile.backbone import Backbone
 from rolecall.mile.instances import InstanceDatabase, Vectors
@@ -99,9 +98,8 @@ class Selector:
 
     def keywords(self, mention: Mention, own: set[int]) -> dict[str, float]:
         """Equation 4: the words that enough of three predictors take for arguments, with their votes."""
-        text, trigger = mention.document.text, mention.event.trigger
-        words = self.reader.vocabulary.words(text, window(text, trigger, self.reader.settings.window_words))
-        inside = trigger_words(words, trigger)
+        words = self.reader.words(mention)
+        inside = trigger_words(words, mention.event.trigger)
         near = words[max(inside[0] - _NEAR_TRIGGER, 0) : inside[-1] + _NEAR_TRIGGER + 1] if inside else []
         predicted = {
             "lexicon": [w for w in words if not self.by_keyword.get(w.text.casefold(), set()) <= own],

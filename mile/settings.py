@@ -21,7 +21,11 @@ class MileSettings(BaseModel):
     head: Literal["pointer", "generate"] = Field(
         "pointer", description="Point at a span for each slot, or write out the filled template."
     )
-    window_words: int = Field(30, ge=1, description="Words read on each side of the trigger.")
+    window_words: int = Field(
+        0,
+        ge=0,
+        description="Words read on each side of the trigger. 0 means 20 with one role a pass, else 30.",
+    )
     passage_tokens: int = Field(
         256, ge=32, description="Most tokens of text in a pass. Longer text is read in overlapping passes."
     )
@@ -29,7 +33,7 @@ class MileSettings(BaseModel):
         0, ge=0, description="Roles asked in one pass. 0 means one with few labels, and otherwise 12."
     )
     priors: bool = Field(
-        True, description="Let the pointer weigh a span's length and its distance from the trigger."
+        True, description="Weigh a span's length, its distance from the trigger, and other roles' claims."
     )
     most_values: int = Field(
         0, ge=0, description="Most values for a role. 0 means as many as the labels or the template show."
@@ -66,14 +70,18 @@ class MileSettings(BaseModel):
     epochs: int = Field(3, ge=1, description="Passes over the labels in the first stage.")
     fewest_steps: int = Field(100, ge=0, description="Small label sets get more epochs, to reach this.")
     batch_size: int = Field(8, ge=1, description="Passages in a training step.")
-    learning_rate: float = Field(7e-5, gt=0, description="Peak rate for the backbone.")
+    learning_rate: float = Field(
+        7e-5, gt=0, description="Peak rate for the backbone. With one role a pass, 70% of it is used."
+    )
     frozen_layers: int = Field(4, ge=0, description="Lowest encoder layers that are not trained.")
     validation: float = Field(
         0.1, ge=0, le=0.5, description="Share of documents held out. 0 turns off every estimate."
     )
     folds: int = Field(3, ge=1, description="With few labels, cross-validate in this many folds. 1 is off.")
     patience: int = Field(2, ge=1, description="Stop after this many epochs with no held-out gain.")
-    refit: bool = Field(True, description="Finish by learning from the held-out labels too.")
+    refit: bool = Field(
+        True, description="After a held-out set has been scored, train one more epoch on all the labels."
+    )
     seed: int = Field(0, ge=0, lt=2**32, description="Seeds the split, the order and the new weights.")
     checkpoint_seconds: float = Field(60, ge=0, description="Time between checkpoints.")
     training_precision: Literal["auto", "fp32", "bf16"] = Field(
@@ -97,6 +105,7 @@ class MileSettings(BaseModel):
 
 _PLAIN = MileSettings(
     backbone="facebook/bart-base",
+    window_words=30,
     roles_per_pass=12,
     priors=False,
     most_values=1,

@@ -28,10 +28,9 @@ from rolecall.mile.selection import Selector
 log = logging.getLogger(__name__)
 
 _WARM_UP = 0.1
+_HEAD_RATE = 5e-4
 _PRIOR_SPEED = 20
 """The priors are a few weights that each have far to go."""
-_HEAD_RATES = (1e-4, 5e-4)
-"""With one role a pass the checkpoint's own head already fits, and a fast new one would overfit."""
 _LENGTH_JITTER = 12
 
 
@@ -127,11 +126,14 @@ class Trainer:
                 yield f"{phase.name}, epoch {epoch + 1} of {phase.epochs}"
 
     def _optimizer(self, moments: dict[str, Tensor]) -> torch.optim.Optimizer:
-        head_rate = _HEAD_RATES[self.network.reader.layout.roles_per_pass > 1]
+        backbone_rate, head_rate = self.settings.learning_rate, _HEAD_RATE
+        if self.network.reader.layout.roles_per_pass == 1:
+            # A question-answering checkpoint already fits this shape, and few labels are soon overfitted.
+            backbone_rate, head_rate = 0.7 * backbone_rate, 0.2 * head_rate
         by_rate = defaultdict(list)
         for name, weight in self.weights.items():
             rate = head_rate * (_PRIOR_SPEED if name.startswith("head.priors.") else 1)
-            by_rate[rate if name.startswith("head.") else self.settings.learning_rate].append(weight)
+            by_rate[rate if name.startswith("head.") else backbone_rate].append(weight)
         optimizer = torch.optim.AdamW([{"params": w, "lr": rate} for rate, w in by_rate.items()], fused=True)
         for key, moment in moments.items():
             kind, _, name = key.partition("/")
