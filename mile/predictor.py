@@ -37,7 +37,12 @@ class Predictor:
             )
             self._network = Network(backbone, reader)
             load_model(self._network, self._files / storage.WEIGHTS)
-        self._dtype = hardware.prepare_to_predict(backbone.model, precision or self.settings.precision)
+        precision = precision or self.settings.precision
+        if precision == "auto" and manifest.layout.roles_per_pass == 1:
+            # A model trained on few labels wins by thin margins, and int8 costs it one or two points of F1.
+            self._dtype = hardware.training_type(precision)
+        else:
+            self._dtype = hardware.prepare_to_predict(backbone.model, precision)
         self._selector = Selector(database, reader, backbone)
 
     @classmethod

@@ -88,7 +88,7 @@ class MileSettings(BaseModel):
         "auto", description="`auto` is mixed precision where the hardware has it."
     )
     precision: Precision = Field(
-        "auto", description="Arithmetic for prediction. `auto` is the fastest that the hardware has."
+        "auto", description="Arithmetic for prediction. `auto` is the fastest that keeps the F1."
     )
 
     @model_validator(mode="after")

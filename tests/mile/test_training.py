@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 import torch
@@ -141,3 +142,9 @@ def test_settings_are_described_and_load_no_ml_library():
     assert all(MileSettings.model_validate(preset.model_dump()) == preset for preset in PRESETS.values())
     code = "import sys, rolecall.mile.settings, rolecall.mile.results; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_the_manual_lists_every_setting():
+    manual = (Path(__file__).parents[2] / "docs" / "mile.md").read_text(encoding="utf-8")
+    for name, field in MileSettings.model_fields.items():
+        assert f"| `{name}` |" in manual and field.description in manual
