@@ -18,6 +18,8 @@ from rolecall.graph.optimize.state import Branch, Trial
 from rolecall.graph.progress import OnProgress
 from rolecall.memory.runs import RunLog
 
+FEWEST_TO_COMPARE = 20
+
 
 @dataclass(frozen=True)
 class Job:
@@ -44,6 +46,12 @@ class Job:
         """The examples that may shape this round. The held-out ones join for the last refinement."""
         examples = self.examples[branch.type]
         return examples.all if 0 < branch.round == self.method.last_round else examples.learning
+
+    @property
+    def compares_with_start(self) -> bool:
+        """A small model can do worse with sentences than with none, but it takes some labels to tell."""
+        events = sum(len(examples.all) for examples in self.examples.values())
+        return not self.method.from_scratch and events >= FEWEST_TO_COMPARE
 
     def starting_rules(self, name: str) -> dict[str, Rule]:
         stored = self.stored_rules.get(name, {})

@@ -48,16 +48,15 @@ def seed_rules(branch: Branch, job: Job, step: str) -> str:
 
 
 def infer(branch: Branch, job: Job, step: str) -> str:
-    examples = job.examples[branch.type].all
     if branch.round and branch.draft.rules == branch.best.rules:
         branch.draft.readings = branch.best.readings
         return "the rules did not change"
-    tick = counter(job.on_progress, branch.type, f"round {branch.round}: infer", len(examples))
-    branch.draft.readings = job.extractor.read(examples, {branch.type: branch.draft.rules}, step, tick)
-    for reading in branch.draft.readings:
-        _stop_if_transient(reading.failure)
+    _read(branch, branch.draft, job, step)
+    if not branch.trials and job.compares_with_start:
+        branch.start = Trial(rules=job.starting_rules(branch.type))
+        _read(branch, branch.start, job, step)
     failed = len(branch.draft.failures)
-    return f"read {len(examples)} examples" + (f", of which {failed} failed" if failed else "")
+    return f"read {len(branch.draft.readings)} examples" + (f", of which {failed} failed" if failed else "")
 
 
 def score(branch: Branch, job: Job, step: str) -> str:
@@ -98,7 +97,8 @@ def pool_checks(branches: Sequence[Branch], job: Job) -> str:
     if not job.method.learns_checks:
         return ""
     rounds_left = job.method.last_round - branches[0].round
-    search, examples = job.check_search(branches, trials)
+    comparison = "" if rounds_left else _go_back_if_worse(branches, job)
+    search, examples = job.check_search(branches, [branch.best for branch in branches])
     unseen = {mention.key for b in branches for mention in job.examples[b.type].held_out if rounds_left}
     visible = [index for index, mention in enumerate(examples) if mention.key not in unseen]
     plan = search.fit(visible)
@@ -108,7 +108,7 @@ def pool_checks(branches: Sequence[Branch], job: Job) -> str:
             branch.before_last_round = branch.best
     in_use = sorted({check for checks in plan.values() for check in checks})
     f1 = scoring.total(search.counts(index, plan) for index in visible).f1
-    return f"F1 {f1:.1f} over all types, with {', '.join(in_use) or 'no checks'}"
+    return f"F1 {f1:.1f} over all types, with {', '.join(in_use) or 'no checks'}{comparison}"
 
 
 def select_worst(branch: Branch, job: Job, step: str) -> str:
@@ -167,6 +167,30 @@ def select_best(branch: Branch, job: Job, step: str) -> str:
         if r.failure
     ]
     return f"F1 {branch.trials[0].f1(examples):.1f} at first, {branch.best.f1(examples):.1f} now"
+
+
+def _read(branch: Branch, trial: Trial, job: Job, step: str) -> None:
+    examples = job.examples[branch.type].all
+    tick = counter(job.on_progress, branch.type, f"round {branch.round}: infer", len(examples))
+    trial.readings = job.extractor.read(examples, {branch.type: trial.rules}, step, tick)
+    for reading in trial.readings:
+        _stop_if_transient(reading.failure)
+
+
+def _go_back_if_worse(branches: Sequence[Branch], job: Job) -> str:
+    """The first rules are a change too. Each side gets its own checks, cross-validated."""
+    starts = [branch.start for branch in branches if branch.start]
+    if not starts:
+        return ""
+    start, learned = (
+        scoring.total(job.check_search(branches, trials)[0].cross_validated()).f1
+        for trials in (starts, [branch.best for branch in branches])
+    )
+    if start > learned:
+        for branch, trial in zip(branches, starts, strict=True):
+            branch.best = branch.before_last_round = trial
+            branch.went_back = True
+    return f"; the run's sentences score {learned:.1f}, and {start:.1f} without them"
 
 
 def _is_blank(rule: Rule) -> bool:

@@ -48,6 +48,8 @@ class OptimizeReport(BaseModel):
     """Why there is no held-out score, if there is none."""
     checks_cross_validated: Gain | None
     """The final prose with its starting checks, and with checks learned from other examples."""
+    went_back: bool
+    """The LLM scored higher without this run's sentences, so only its checks were kept."""
     rejected: list[Revision]
     """Drafts that lowered the score."""
     problems: list[str]
@@ -75,6 +77,7 @@ def report(branches: Sequence[Branch], job: Job) -> OptimizeReport:
         held_out=None if no_estimate else _held_out(branches, job, first),
         no_estimate=no_estimate,
         checks_cross_validated=_checks(branches, job),
+        went_back=branches[0].went_back,
         rejected=[revision for branch in branches for revision in branch.history if not revision.accepted],
         problems=[problem for branch in branches for problem in branch.problems],
         usage=job.log.usage(),

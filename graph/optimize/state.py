@@ -64,6 +64,10 @@ class Branch(BaseModel):
     """The rules that the next round builds on."""
     trials: list[Trial] = []
     """Every round's draft, from the first rules on."""
+    start: Trial | None = None
+    """The sentences that the run began with, often none, if they are to be compared with the learned ones."""
+    went_back: bool = False
+    """The run's sentences lost that comparison."""
     before_last_round: Trial | None = None
     """The best rules that owe nothing to the held-out examples."""
     targets: list[str] = []

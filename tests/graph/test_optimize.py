@@ -261,3 +261,17 @@ def test_the_papers_ablations(tmp_path, server, llm):
     assert len({asked.text for asked in refinements(server)[1:]}) == 1
     run("random", random_instance=True)
     assert len({asked.text for asked in refinements(server)[1:]}) > 1
+
+
+def test_sentences_that_do_worse_than_none_are_not_kept(project, server, llm):
+    def distracted(asked):
+        answer = careless(asked)
+        return (
+            answer | {"place": ["witnesses"]} if not asked.is_writer and "Span:" in asked.prompt else answer
+        )
+
+    server.model = distracted
+    report = learn(project, attacks(13) + attacks(13, kind="raid"), llm=llm)
+    assert (report.went_back, report.on_examples.after.f1) == (True, 100)
+    assert project.rules.get("attack", "attacker") == rolecall.Rule(checks=["drop_article"])
+    assert project.rules.history("attack", "attacker")[0].rule.prose

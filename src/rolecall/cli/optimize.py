@@ -123,6 +123,11 @@ def _print_report(report: "OptimizeReport") -> None:
         if gain:
             before, after = with_interval(gain.before), with_interval(gain.after)
             say(f"{title.format(gain.events)}: Arg-C {before} -> {after}")
+    if report.went_back:
+        say(
+            "This LLM scored higher without the sentences written in this run, so only the checks are kept. "
+            "`rules show --history` has the sentences."
+        )
     if report.no_estimate:
         say(f"No score on unseen events: {report.no_estimate}.")
     if report.mile:
