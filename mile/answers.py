@@ -11,9 +11,6 @@ from rolecall.mile import templates
 from rolecall.mile.passages import Reader
 from rolecall.mile.results import Instance, Prediction
 
-DEFAULT_THRESHOLD = 0.25
-"""A calibrated model's F1 peaks at a threshold of half that F1, and F1 near 50 is usual."""
-
 _THRESHOLDS = [step / 20 for step in range(1, 13)]
 _ALTERNATIVES = 3
 _FAINTEST_ALTERNATIVE = 0.01
@@ -102,13 +99,15 @@ def counts(reader: Reader, held_out: Sequence[Labelled], threshold: float) -> li
 def choose_threshold(reader: Reader, held_out: Sequence[Labelled]) -> float:
     if reader.settings.threshold is not None:
         return reader.settings.threshold
+    # A calibrated model's F1 peaks at a threshold of half that F1, which is lower with few labels.
+    usual = 0.15 if reader.layout.roles_per_pass == 1 else 0.25
     if not held_out:
-        return DEFAULT_THRESHOLD
+        return usual
     results = {t: counts(reader, held_out, t) for t in _THRESHOLDS}
     best = max(results, key=lambda threshold: scoring.total(results[threshold]).f1)
     # The best of a dozen thresholds on a few labels is mostly noise, so it must win nine resamples in ten.
-    gains = scoring.resampled_f1(results[best]) - scoring.resampled_f1(results[DEFAULT_THRESHOLD])
-    return best if (gains > 0).mean() >= 0.9 else DEFAULT_THRESHOLD
+    gains = scoring.resampled_f1(results[best]) - scoring.resampled_f1(results[usual])
+    return best if (gains > 0).mean() >= 0.9 else usual
 
 
 def _probability(argument: Argument) -> float:

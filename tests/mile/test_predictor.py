@@ -134,5 +134,5 @@ def test_the_threshold_moves_only_on_consistent_evidence(make_reader):
         ]
 
     reader = make_reader(corpus(3))
-    assert answers.choose_threshold(reader, held_out(wrong=1)) == answers.DEFAULT_THRESHOLD
+    assert answers.choose_threshold(reader, held_out(wrong=1)) == answers.choose_threshold(reader, [])
     assert answers.choose_threshold(reader, held_out(wrong=10)) == 0.45
