@@ -111,8 +111,8 @@ def run(
 
 def _train(system: System, labels: Path, project: Path) -> Trained:
     changes = [part for key, value in system.changes.items() for part in ("--set", f"{key}={value}")]
-    command = ["mile", "train", labels, "--preset", system.preset, *changes, "--project", project, "--json"]
-    measured = measure("-m", "rolecall", *command)
+    options = ["--preset", system.preset, *changes, "--project", str(project), "--json"]
+    measured = measure("-m", "rolecall", "mile", "train", labels, *options)
     trained = Trained(seconds=json.loads(measured.stdout)["seconds"], peak_mb=measured.peak_mb)
     # A kept model is returned at once, so the memory that it took comes from the run that trained it.
     record = project / "bench.json"

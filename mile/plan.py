@@ -75,8 +75,8 @@ def plan(
     phases = stages("training", held_out, stops_early=True)
     if settings.refit:
         # The held-out events come twice, to catch up with the rest.
-        last = ("training on all the labels", everything + held_out, 1, settings.final_selection, [])
-        phases.append(Phase(*last, rate=0.5))
+        name = "training on all the labels"
+        phases.append(Phase(name, everything + held_out, 1, settings.final_selection, [], rate=0.5))
     return phases
 
 
