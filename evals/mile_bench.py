@@ -7,6 +7,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import closing
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -17,6 +18,8 @@ from rolecall.core.errors import InputError, RolecallError
 from rolecall.core.evaluation import evaluate
 from rolecall.core.formats import read_labels, read_results, write_documents
 from rolecall.core.scoring import Score
+from rolecall.memory.record import Record
+from rolecall.memory.runs import RunLog
 
 LABELS = "train_645.textee.jsonl"
 
@@ -56,6 +59,8 @@ class Row(BaseModel):
     arg_c: Score
     training_seconds: float
     training_peak_mb: int
+    predictions_per_second: float
+    """Events a second once the model is loaded, from the run's trace."""
     events_per_second: float
     """Over the whole process: starting Python, loading the model and writing the results count."""
     peak_mb: int
@@ -136,6 +141,10 @@ def _extract(
     else:
         measured = measure("-c", _API_SCRIPT, project, events, out)
     scores = evaluate(gold, read_results(out))
+    with closing(Record(project)) as record:
+        predicting = next(
+            step.seconds for step in RunLog.find(record, None).steps() if step.node == "mile_extract"
+        )
     return Row(
         system=name,
         through=way,
@@ -143,6 +152,7 @@ def _extract(
         arg_c=scores.arg_c,
         training_seconds=trained.seconds,
         training_peak_mb=trained.peak_mb,
+        predictions_per_second=round(scores.events / predicting, 2),
         events_per_second=round(scores.events / measured.seconds, 2),
         peak_mb=measured.peak_mb,
     )

@@ -21,6 +21,7 @@ def test_a_system_is_trained_and_measured_through_the_cli_and_the_api(tmp_path, 
     cli, api = mile_bench.run(tmp_path, ["small"], limit=10)
     assert (cli.through, api.through, cli.events) == ("cli", "api", 10)
     assert cli.arg_c == api.arg_c and cli.arg_c.f1 > 50
+    assert cli.predictions_per_second > cli.events_per_second
     assert min(cli.training_seconds, cli.events_per_second) > 0 and cli.peak_mb > 100
 
 

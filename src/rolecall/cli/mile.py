@@ -101,7 +101,17 @@ def bench_mile(
     if as_json:
         return display.print_json(rows)
     return display.print_table(
-        ("System", "Through", "Arg-C", "Events", "Training s", "Training MB", "Events/s", "MB"),
+        (
+            "System",
+            "Through",
+            "Arg-C",
+            "Events",
+            "Training s",
+            "Training MB",
+            "Predicted/s",
+            "Events/s",
+            "MB",
+        ),
         (
             (
                 r.system,
@@ -110,6 +120,7 @@ def bench_mile(
                 r.events,
                 r.training_seconds,
                 r.training_peak_mb,
+                r.predictions_per_second,
                 r.events_per_second,
                 r.peak_mb,
             )
