@@ -15,7 +15,6 @@ from rolecall.core.formats.schemas import read_schema
 __all__ = [
     "check_output",
     "read_documents",
-    "read_inputs",
     "read_labels",
     "read_results",
     "read_schema",
@@ -36,11 +35,6 @@ _OUTPUT_SUFFIXES = (".jsonl", ".jsonlines", ".ndjson")
 def read_labels(*paths: Path) -> list[Document]:
     """Labelled documents, with every trigger and argument on exact offsets."""
     return read_documents(paths, Absent.REFUSE)
-
-
-def read_inputs(*paths: Path) -> list[Document]:
-    """Documents to extract from: their events' arguments are left out."""
-    return read_documents(paths, Absent.IGNORE_ALL)
 
 
 def read_results(*paths: Path) -> list[Document]:
