@@ -4,26 +4,15 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import partial
 from typing import Any
 
-from pydantic import BaseModel
-
 from rolecall.agents.extractor_prompts import extraction_request, unmarked
-from rolecall.agents.llm.client import Client, Failure, Question
+from rolecall.agents.llm.client import Client, Question
 from rolecall.agents.llm.messages import BadReply, Reply, by_name
 from rolecall.core.documents import Argument, Mention
+from rolecall.core.evidence import Failure, Prediction, Reading
 from rolecall.core.grounding import ground
 from rolecall.core.rules import RuleSet
 from rolecall.core.schema import Schema
 from rolecall.core.text import Range, window
-from rolecall.mile.results import Prediction
-
-
-class Reading(BaseModel):
-    """What a model said of one event, before any check."""
-
-    answers: list[Argument] = []
-    rejected: list[tuple[str, str]] = []
-    """The role and text of each answer that is not in the document."""
-    failure: Failure | None = None
 
 
 class Extractor:

@@ -6,11 +6,11 @@ from functools import cache
 
 from rolecall.agents.llm.messages import PROSE, QUOTES, Message, Request, json_object
 from rolecall.core.documents import Mention, Span
+from rolecall.core.evidence import Prediction
 from rolecall.core.grounding import ground
 from rolecall.core.rules import LEVELS, Rule
 from rolecall.core.schema import EventType, Role
 from rolecall.core.text import Range, window
-from rolecall.mile.results import Prediction
 
 _MARK = "**"
 _NEARBY_WORDS = 7

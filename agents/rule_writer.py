@@ -4,10 +4,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from rolecall.agents.llm.client import Client, Failure, Question
+from rolecall.agents.llm.client import Client, Question
 from rolecall.agents.llm.messages import BadReply, Reply, Request, by_name
 from rolecall.agents.writer_prompts import refine_request, seed_request
 from rolecall.core.documents import Mention
+from rolecall.core.evidence import Failure
 from rolecall.core.leaks import example_names, without
 from rolecall.core.rules import Revision, Rule
 from rolecall.core.schema import EventType

@@ -51,6 +51,10 @@ class Event(BaseModel):
     type: str
     trigger: Span | None = None
     arguments: list[Argument] = []
+    confidence: float | None = None
+    """For an event that was found and not given, the probability that it is one."""
+    review: Literal["accepted", "corrected"] | None = None
+    """What a user made of it. A value that the user set has the source `user`."""
     fields: dict[str, Any] = {}
     """The user's other keys, which pass through."""
 
@@ -60,6 +64,7 @@ class Event(BaseModel):
             "type": self.type,
             **trigger,
             "arguments": [a.to_json() for a in self.arguments],
+            **self.model_dump(include={"confidence", "review"}, exclude_none=True),
             **self.fields,
         }
 

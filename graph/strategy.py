@@ -5,6 +5,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
+from rolecall.core.documents import Argument
 from rolecall.core.rules import Rule, RuleSet
 from rolecall.core.scoring import Score
 from rolecall.memory.record import Record
@@ -56,6 +57,10 @@ class Strategy(BaseModel):
     def system_for(self, named_llm: str | None) -> System:
         """MILE has not been compared with another LLM, so naming one asks for it to be used."""
         return self.best if named_llm in (None, self.llm) else "llm"
+
+    def calibrated(self, arguments: list[Argument]) -> list[Argument]:
+        """With each model's own probability replaced by how often such values were right."""
+        return arguments
 
     def rules_for_mile(self, rules: RuleSet) -> RuleSet:
         return {

@@ -5,15 +5,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import median
 
-from rolecall.agents.extractor import Extractor, Reading
+from rolecall.agents.extractor import Extractor
 from rolecall.agents.llm.messages import Unanswered
 from rolecall.core import scoring
 from rolecall.core.documents import Argument, Document, Mention, mentions
+from rolecall.core.evidence import Prediction, Reading
 from rolecall.core.rules import RuleSet, apply_checks
 from rolecall.core.scoring import Counts
 from rolecall.graph.progress import OnProgress, counter
 from rolecall.graph.strategy import Strategy, System
-from rolecall.mile.results import Prediction, TrainingReport
+from rolecall.mile.results import TrainingReport
 
 MOST_EVENTS = 48
 # The rules may have been learned from these events and MILE's answers were not, and the LLM costs

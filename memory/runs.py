@@ -1,12 +1,10 @@
 """The run log: runs, their steps, their calls and their results."""
 
 import json
-from collections.abc import Iterable
 from typing import Any, Literal
 
 from pydantic import BaseModel, Json
 
-from rolecall.core.documents import Document
 from rolecall.core.errors import InputError
 from rolecall.memory.calls import Call, Usage
 from rolecall.memory.record import Record
@@ -103,25 +101,7 @@ class RunLog:
     def add_call(self, call: Call) -> None:
         self._record.insert("calls", run=self.run, **call.model_dump())
 
-    def add_results(self, results: Iterable[tuple[Document, str]]) -> None:
-        """Each document, with JSON that says how its values came about."""
-        with self._record.transaction():
-            for document, evidence in results:
-                result = json.dumps(document.to_json())
-                self._record.insert(
-                    "results",
-                    replace=True,
-                    run=self.run,
-                    document=document.id,
-                    result=result,
-                    evidence=evidence,
-                )
-
-    def evidence(self, document: str) -> Any:
-        sql = "SELECT evidence FROM results WHERE run = ? AND document = ?"
-        return next((json.loads(row[0]) for row in self._record.rows(sql, self.run, document)), None)
-
-    def steps(self) -> list[Step]:
+    def steps(self, *, prompts: bool = False) -> list[Step]:
         usage = self.usage_by("step")
         rows = self._record.rows("SELECT * FROM steps WHERE run = ? ORDER BY id", self.run)
         return [Step(**dict(row), usage=usage.get(row["name"], Usage())) for row in rows]

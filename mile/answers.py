@@ -7,9 +7,9 @@ from pydantic import BaseModel
 
 from rolecall.core import scoring
 from rolecall.core.documents import Argument, Mention
+from rolecall.core.evidence import Instance, Prediction
 from rolecall.mile import templates
 from rolecall.mile.passages import Reader
-from rolecall.mile.results import Instance, Prediction
 
 _THRESHOLDS = [step / 20 for step in range(1, 13)]
 _ALTERNATIVES = 3

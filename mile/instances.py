@@ -16,11 +16,11 @@ from torch import Tensor
 from torch.nn import functional
 
 from rolecall.core.documents import Mention
+from rolecall.core.evidence import Instance
 from rolecall.core.text import window
 from rolecall.mile import hardware, storage, templates
 from rolecall.mile.backbone import Backbone
 from rolecall.mile.passages import Reader
-from rolecall.mile.results import Instance
 from rolecall.mile.vocabulary import trigger_words
 
 Vectors = NDArray[np.float32]

@@ -8,13 +8,14 @@ from safetensors.torch import load_model
 
 from rolecall.core.documents import Document, Mention, mentions
 from rolecall.core.errors import InputError
+from rolecall.core.evidence import Prediction
 from rolecall.core.schema import Schema
 from rolecall.mile import answers, hardware, storage
 from rolecall.mile.backbone import Backbone
 from rolecall.mile.instances import InstanceDatabase
 from rolecall.mile.network import Network
 from rolecall.mile.passages import Reader
-from rolecall.mile.results import Prediction, TrainingReport
+from rolecall.mile.results import TrainingReport
 from rolecall.mile.selection import Selector
 from rolecall.mile.settings import MileSettings, Precision
 

@@ -4,33 +4,11 @@ from collections.abc import Callable
 
 from pydantic import BaseModel
 
-from rolecall.core.documents import Argument
+from rolecall.core.evidence import Prediction
 from rolecall.core.scoring import Score
 
 OnProgress = Callable[[int, int, str], None]
 """Told the steps done, the steps in all, and what is running."""
-
-
-class Instance(BaseModel):
-    """A labelled event that can be retrieved."""
-
-    document_id: str
-    event_index: int
-    type: str
-    text: str
-    """The words around the trigger."""
-    values: dict[str, list[str]]
-    """The labelled values of each filled role."""
-
-
-class Prediction(BaseModel):
-    arguments: list[Argument]
-    alternatives: list[Argument]
-    """Rejected candidates, each with its probability as `confidence`."""
-    instances: list[Instance]
-    """The closest labelled events. They shaped the answer only if the model has `retrieval` on."""
-    certainty: float
-    """The probability that the least certain role is right, whether it is filled or empty."""
 
 
 class HeldOut(BaseModel):

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from langchain_core.tools import BaseTool, tool
 
 from rolecall.core.documents import Document, mentions
-from rolecall.mile.results import Prediction
+from rolecall.core.evidence import Prediction
 
 if TYPE_CHECKING:
     from rolecall.mile.predictor import Predictor

@@ -12,6 +12,7 @@ from rolecall.agents.llm.budget import Budget, cost_of
 from rolecall.agents.llm.messages import Backend, BadReply, PromptTooLong, Reply, Request, Unanswered
 from rolecall.agents.llm.providers import Llm
 from rolecall.core.errors import RolecallError, WaitingForBatch
+from rolecall.core.evidence import Failure
 from rolecall.core.fingerprint import fingerprint
 from rolecall.memory.calls import Call, CallCache
 from rolecall.memory.runs import RunLog
@@ -28,13 +29,6 @@ class Question(Generic[Answer]):
     parse: Callable[[Reply], Answer]
     """Raises `BadReply` if the reply cannot be used."""
     document: str | None = None
-
-
-@dataclass(frozen=True)
-class Failure:
-    reason: str
-    transient: bool = False
-    """The server failed, not the model, so a later run may succeed."""
 
 
 @dataclass(frozen=True)

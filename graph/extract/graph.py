@@ -7,30 +7,18 @@ from typing import Any
 
 from langchain_core.tools import BaseTool
 from langgraph.graph import END, START, StateGraph
-from pydantic import BaseModel
-from pydantic_core import to_json
 
-from rolecall.agents.extractor import Extractor, Reading
-from rolecall.agents.llm.client import Failure
-from rolecall.core.checks import Change
+from rolecall.agents.extractor import Extractor
 from rolecall.core.documents import Document, Mention, mentions
+from rolecall.core.evidence import Evidence, Failure, Prediction, Reading
 from rolecall.core.rules import RuleSet, apply_checks
 from rolecall.core.schema import Schema
 from rolecall.graph.progress import OnProgress, Update, counter
 from rolecall.graph.strategy import Strategy, System
+from rolecall.memory.results import ResultStore
 from rolecall.memory.runs import RunLog, step_name
-from rolecall.mile.results import Prediction
 
 _DOCUMENTS_AT_ONCE = 512
-
-
-class Evidence(BaseModel):
-    """How one event's arguments came about, for the run log."""
-
-    llm: Reading | None
-    mile: Prediction | None
-    changes: list[Change]
-    rule_versions: dict[str, int]
 
 
 @dataclass(frozen=True)
@@ -43,6 +31,7 @@ class Job:
     rule_versions: dict[str, dict[str, int]]
     extractor: Extractor | None
     mile: BaseTool | None
+    results: ResultStore
     log: RunLog
     on_progress: OnProgress
 
@@ -96,7 +85,7 @@ def enforce_checks(state: State, job: Job) -> str:
 
 
 def record_results(state: State, job: Job) -> str:
-    job.log.add_results((document, to_json(evidence).decode()) for document, evidence in state.results)
+    job.results.add(job.log.run, state.results)
     return f"{len(state.results)} documents"
 
 
@@ -128,6 +117,7 @@ def _result(
             answered = reading or Reading(failure=Failure(f"the event type {kind!r} is not in {knower}"))
             arguments, changes = apply_checks(job.rules.get(kind, {}), mention, answered.answers)
             errors += [f"event {mention.index}: {answered.failure.reason}"] if answered.failure else []
+        arguments = job.strategy.calibrated(arguments)
         events.append(mention.event.model_copy(update={"arguments": arguments}))
         versions = job.rule_versions.get(kind, {})
         evidence.append(Evidence(llm=reading, mile=prediction, changes=changes, rule_versions=versions))

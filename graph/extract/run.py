@@ -13,7 +13,9 @@ from rolecall.graph.extract.graph import Job, State, build
 from rolecall.graph.progress import OnProgress
 from rolecall.graph.session import open_session
 from rolecall.graph.strategy import Strategy, System, mile_folder
+from rolecall.memory.corrections import Corrections
 from rolecall.memory.record import Record
+from rolecall.memory.results import ResultStore
 from rolecall.memory.rule_store import RuleStore
 from rolecall.memory.runs import RunLog
 from rolecall.tools.mile_extract import mile_tool
@@ -45,6 +47,18 @@ def extract(
     log = RunLog.begin(record, "extract", name, {"with": using, "llm": llm and llm.name})
     with open_session(record, log, budget) as session:
         extractor = Extractor(session.client(llm), schema, reasoning=method == "paper") if llm else None
-        job = Job(documents, using, strategy, schema, rules, versions, extractor, mile, log, on_progress)
+        job = Job(
+            documents,
+            using,
+            strategy,
+            schema,
+            rules,
+            versions,
+            extractor,
+            mile,
+            ResultStore(record),
+            log,
+            on_progress,
+        )
         results = build(job).compile().invoke(State())["results"]
-    return [document for document, _ in results], log
+    return Corrections(record).apply([document for document, _ in results]), log

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-from rolecall.agents.llm.client import Failure
 from rolecall.agents.llm.messages import Unanswered
 from rolecall.agents.rule_writer import Draft
 from rolecall.agents.writer_prompts import show_labels, show_mistakes
 from rolecall.core import scoring
 from rolecall.core.errors import RunFailed
+from rolecall.core.evidence import Failure
 from rolecall.core.rules import Revision, Rule
 from rolecall.core.schema import fold
 from rolecall.graph.optimize.job import Job

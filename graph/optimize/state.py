@@ -6,9 +6,9 @@ from typing import Annotated, Any, TypedDict
 
 from pydantic import BaseModel
 
-from rolecall.agents.extractor import Reading
 from rolecall.core import scoring
 from rolecall.core.documents import Mention
+from rolecall.core.evidence import Reading
 from rolecall.core.rules import Revision, Rule, apply_checks
 from rolecall.core.scoring import Counts, Mistake
 

@@ -28,8 +28,11 @@ from rolecall.rulebook import Rulebook
 from rolecall.sources import Documents, FilePath, load_documents, load_schema
 
 if TYPE_CHECKING:
+    from rolecall.conversation import Conversation
     from rolecall.graph.optimize.report import OptimizeReport
     from rolecall.graph.training import MileReport
+    from rolecall.review import Review
+    from rolecall.tools.explanation import Explanation
 
 
 class Extraction(BaseModel):
@@ -75,6 +78,12 @@ class Project:
         return Rulebook(self._record)
 
     @property
+    def review(self) -> "Review":
+        from rolecall.review import Review
+
+        return Review(self._record)
+
+    @property
     def schema(self) -> Schema:
         return self._record.schema if self.exists else Schema()
 
@@ -96,41 +105,22 @@ class Project:
         max_cost: float | None = None,
         on_progress: OnProgress = lambda _: None,
     ) -> "OptimizeReport":
-        """Learns rules for the labelled types, then trains MILE. A stopped run goes on where it was."""
+        """Trains MILE, then learns rules for the labelled types. A stopped run goes on where it was."""
         documents, covering = self._labels(labels, schema)
-        from rolecall.graph.optimize.run import optimize
-        from rolecall.graph.training import compare_with_llm, settings_after_optimize, train_mile
+        from rolecall.learning import learn
 
-        with (
-            self._alone("optimize"),
-            llm_choice.choose(self._record, llm_choice.parse(llm)) as reader,
-            llm_choice.choose(self._record, llm_choice.parse(writer_llm), "writer_llm") as writer,
-        ):
-            record, budget, reader = self._record, Budget(max_tokens, max_cost), reader or Llm()
-            report = optimize(
-                record,
+        with self._alone("optimize"):
+            return learn(
+                self._record,
                 documents,
                 covering,
                 settings or OptimizeSettings(),
-                llm=reader,
-                writer_llm=writer or reader,
-                budget=budget,
+                llm=llm_choice.parse(llm),
+                writer_llm=llm_choice.parse(writer_llm),
+                mile=mile,
+                budget=Budget(max_tokens, max_cost),
                 on_progress=on_progress,
             )
-            mile_settings = settings_after_optimize(record, documents) if mile is True else mile
-            try:
-                if mile_settings:
-                    report.mile = train_mile(record, documents, covering, mile_settings, on_progress)
-            except RolecallError as error:
-                report.problems.append(f"the rules are saved, but MILE was not trained: {error}")
-            if report.mile and not report.problems:
-                log = RunLog(record, report.run)
-                before = log.usage()
-                report.mile.strategy = compare_with_llm(
-                    record, documents, report.mile, log, reader, budget, on_progress
-                )
-                report.usage = report.usage if log.usage() == before else log.usage()
-        return report
 
     def train_mile(
         self,
@@ -197,9 +187,29 @@ class Project:
         usage = {"usage": log.usage(), "usage_by_document": log.usage_by("document")}
         return Extraction.model_validate({"run": log.run, "using": system, "documents": results} | usage)
 
-    def trace(self, run: int | None = None) -> list[Step]:
-        """The steps of that run, or of the latest."""
-        return RunLog.find(self._record, run).steps()
+    def why(
+        self,
+        document: str,
+        role: str,
+        *,
+        event: int | None = None,
+        run: int | None = None,
+        test: bool = False,
+    ) -> list["Explanation"]:
+        """Why each event has its values for the role, or has none. Only `test` calls the LLM."""
+        from rolecall.explaining import why
+
+        return why(self._record, document, role, event=event, run=run, test=test)
+
+    def chat(self, llm: str | Llm | None = None) -> "Conversation":
+        """A conversation about the project's results, rules and runs."""
+        from rolecall.conversation import Conversation
+
+        return Conversation(self._record, llm_choice.parse(llm))
+
+    def trace(self, run: int | None = None, *, prompts: bool = False) -> list[Step]:
+        """The steps of that run, or of the latest. With `prompts`, each has its LLM calls in full."""
+        return RunLog.find(self._record, run).steps(prompts=prompts)
 
     def import_batch(self, answers: FilePath) -> BatchImport:
         """Puts a batch's answers in the call cache, so that the command that asked can go on."""

@@ -11,7 +11,7 @@ from scripted import Raw, attack, attacks, careless, values
 from rolecall import Schema
 from rolecall.agents.llm.messages import BadReply, Reply
 from rolecall.memory.record import Record
-from rolecall.memory.runs import RunLog
+from rolecall.memory.results import ResultStore
 
 SCHEMA = Schema.model_validate({"types": {"attack": ["attacker", "place"]}})
 ANSWER = '{"attacker": ["rebels"], "place": ["Homs"]}'
@@ -72,8 +72,8 @@ def test_a_value_that_is_not_in_the_document_is_logged_and_dropped(project, serv
     result = project.extract([attack(0)], schema=SCHEMA, llm=llm)
     assert "Dunmore" in json.dumps(server.asked[0].body["messages"])
     assert values(result.documents[0]) == [("attacker", "rebels")]
-    [evidence] = RunLog(Record(project.folder), result.run).evidence("attack-0")
-    assert evidence["llm"]["rejected"] == [["place", "Dunmore"]]
+    [evidence] = ResultStore(Record(project.folder)).get("attack-0").evidence
+    assert evidence.llm.rejected == [("place", "Dunmore")]
 
 
 def test_replies_out_of_order_stay_with_their_documents(project, server, llm):

@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from rolecall.cli import data, extract, history, mile, optimize, rules
+from rolecall.cli import bench, data, extract, history, mile, optimize, review, rules
 
 app = typer.Typer(
     help="Turn documents into a table of events, with rules learned from a few examples.",
@@ -15,12 +15,14 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for command in (optimize.optimize, extract.extract, data.evaluate, data.convert, history.trace):
+for command in (optimize.optimize, extract.extract, history.trace):
     app.command()(command)
+app.add_typer(data.app)
+app.add_typer(review.app)
 app.add_typer(rules.app, name="rules")
 app.add_typer(mile.app, name="mile")
 app.add_typer(history.batch, name="batch")
-app.add_typer(mile.bench, name="bench")
+app.add_typer(bench.app, name="bench")
 
 
 def main(arguments: list[str] | None = None) -> None:

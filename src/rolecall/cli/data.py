@@ -4,11 +4,15 @@ import sys
 from pathlib import Path
 from typing import Annotated
 
+import typer
 from typer import Argument, Option
 
 from rolecall.cli import options
 
+app = typer.Typer()
 
+
+@app.command()
 def evaluate(
     gold: Annotated[Path, Argument(help="The labels.")],
     predicted: Annotated[Path, Argument(metavar="PRED", help="The results.")],
@@ -49,6 +53,7 @@ def evaluate(
     return None
 
 
+@app.command()
 def convert(
     labels: Annotated[Path, Argument(metavar="INPUT", help="Labels in any supported format.")],
     out: Annotated[Path | None, Option(metavar="FILE", help="A .jsonl file. By default, stdout.")] = None,

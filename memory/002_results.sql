@@ -1,0 +1,1 @@
+CREATE INDEX results_by_document ON results (document);

@@ -1,0 +1,2 @@
+-- The labelled documents that the project has learned from, in the JSON Lines format.
+CREATE TABLE labels (document TEXT PRIMARY KEY, record TEXT NOT NULL);

@@ -1,0 +1,5 @@
+"""`ui` and `audit`: checking and correcting results."""
+
+import typer
+
+app = typer.Typer()
