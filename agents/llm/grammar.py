@@ -2,7 +2,7 @@
 
 import json
 
-from rolecall.agents.llm.messages import JsonSchema, Request
+from rolecall.agents.llm.messages import PROSE, JsonSchema, Request
 from rolecall.core.text import tokens
 
 MOST_QUOTES = 6
@@ -26,10 +26,17 @@ def lark_grammar(request: Request) -> str:
 
 
 def _value(shape: JsonSchema) -> str:
+    if "anyOf" in shape:
+        return f"({' | '.join(map(_value, shape['anyOf']))})"
+    if "enum" in shape:
+        return f"({' | '.join(_literal(json.dumps(name, ensure_ascii=False)) for name in shape['enum'])})"
     if shape["type"] == "string":
         return r'"\"" PROSE "\""'
-    if shape["type"] == "array":
+    if shape["type"] == "array" and shape["items"] == PROSE:
         return "quotes"
+    if shape["type"] == "array":
+        item = _value(shape["items"])
+        return f'"[" ({item} (", " {item}){{0,{MOST_QUOTES - 1}}})? "]"'
     members = (
         f"{_literal(json.dumps(name, ensure_ascii=False) + ': ')} {_value(value)}"
         for name, value in shape["properties"].items()

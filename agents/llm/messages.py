@@ -3,7 +3,7 @@
 import json
 import math
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
@@ -17,6 +17,10 @@ JsonSchema = dict[str, Any]
 
 PROSE: JsonSchema = {"type": "string"}
 QUOTES: JsonSchema = {"type": "array", "items": {"type": "string"}}
+
+
+def one_of(names: Iterable[str]) -> JsonSchema:
+    return {"type": "string", "enum": list(names)}
 
 
 def json_object(properties: dict[str, JsonSchema]) -> JsonSchema:
@@ -33,7 +37,7 @@ def json_object(properties: dict[str, JsonSchema]) -> JsonSchema:
 class Request:
     messages: list[Message]
     shape: JsonSchema
-    """The reply's JSON Schema, built from `json_object`, `PROSE` and `QUOTES`."""
+    """The reply's JSON Schema, built from `json_object`, `one_of`, arrays, `anyOf`, `PROSE` and `QUOTES`."""
     max_tokens: int
     quotable: str = ""
     """The text that `QUOTES` must come from. The local engine enforces it."""
