@@ -24,6 +24,12 @@ class RuleStore:
         """All versions, rejected drafts included, oldest first."""
         return self._select("ORDER BY v.id", "0")
 
+    def lineage(self, version: int) -> list[RuleVersion]:
+        """That version, then its parent, and so on back to the first."""
+        line = """WITH RECURSIVE line (id) AS (
+            SELECT ? UNION SELECT parent FROM rule_versions JOIN line USING (id)) SELECT id FROM line"""
+        return self._select(f"WHERE v.id IN ({line}) ORDER BY v.id DESC", "0", version)
+
     def rules(self) -> RuleSet:
         rules: RuleSet = {}
         for version in self.current():
@@ -52,9 +58,11 @@ class RuleStore:
             "UPDATE current_rules SET locked = ? WHERE type = ? AND role = ?", locked, event_type, role
         )
 
-    def _select(self, clause: str, locked: str) -> list[RuleVersion]:
+    def _select(self, clause: str, locked: str, *values: object) -> list[RuleVersion]:
         versions = []
-        for row in self._record.rows(f"SELECT v.*, {locked} AS locked FROM rule_versions v {clause}"):
+        for row in self._record.rows(
+            f"SELECT v.*, {locked} AS locked FROM rule_versions v {clause}", *values
+        ):
             revision = Revision.model_validate_json(row["revision"])
             revision.rule = revision.rule.changed(locked=row["locked"])
             place = {
