@@ -1,6 +1,7 @@
 """Documents and their events. Offsets count code points, end exclusive."""
 
-from collections.abc import Iterable
+from bisect import bisect_right
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -60,13 +61,13 @@ class Event(BaseModel):
 
     def to_json(self) -> dict[str, Any]:
         trigger = {"trigger": self.trigger.model_dump()} if self.trigger else {}
-        return {
+        record = {
             "type": self.type,
             **trigger,
             "arguments": [a.to_json() for a in self.arguments],
             **self.model_dump(include={"confidence", "review"}, exclude_none=True),
-            **self.fields,
         }
+        return record | beside(record, self.fields)
 
 
 class Document(BaseModel):
@@ -78,20 +79,43 @@ class Document(BaseModel):
     """None when nobody has said which events the text holds; empty when it holds none."""
     status: Literal["ok", "failed"] | None = None
     error: str | None = None
+    file: str | None = None
+    """The file that the text was read from, unless that was JSON."""
+    page_starts: list[int] = []
+    """The offset at which each page starts, for a PDF."""
+    all_events_marked: bool = False
+    """The labels list every event in the text, so what is not marked is not an event."""
     fields: dict[str, Any] = {}
     """The user's other keys, which pass through."""
     origin: str = ""
     """File and line, for messages."""
 
+    def page_of(self, offset: int) -> int | None:
+        """Counted from 1."""
+        return bisect_right(self.page_starts, offset) or None
+
     def to_json(self) -> dict[str, Any]:
         record: dict[str, Any] = {"id": self.id, "text": self.text}
         if self.events is not None:
             record["events"] = [event.to_json() for event in self.events]
-        if self.status is None:
-            return record | self.fields
-        record |= {"status": self.status} | ({"error": self.error} if self.error else {})
-        # A result needs these two names, so the user's own columns step aside.
-        return record | {f"input_{k}" if k in ("status", "error") else k: v for k, v in self.fields.items()}
+        for event in record.get("events", []) if self.page_starts else []:
+            for span in filter(None, [event.get("trigger"), *event["arguments"]]):
+                span["page"] = self.page_of(span["start"])
+        known = ("status", "error", "file", "page_starts", "all_events_marked")
+        record |= {name: value for name in known if (value := getattr(self, name))}
+        # A result owns the name `error` even when it has none.
+        return record | beside([*record, "error"] if self.status else record, self.fields)
+
+
+def beside(taken: Collection[str], fields: dict[str, Any]) -> dict[str, Any]:
+    """The user's fields, where one whose name is taken steps aside as `input_<name>`."""
+    renamed = {}
+    for given, value in fields.items():
+        name = given
+        while name in taken or name in renamed or (name != given and name in fields):
+            name = f"input_{name}"
+        renamed[name] = value
+    return renamed
 
 
 @dataclass(frozen=True)

@@ -7,11 +7,13 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from statistics import fmean
-from typing import Any, Self
+from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, field_validator, model_validator
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
+from rolecall.core import limits
 from rolecall.core.documents import Document, Event, mentions
+from rolecall.core.errors import InputError
 
 log = logging.getLogger(__name__)
 
@@ -31,10 +33,14 @@ class Role(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     description: str = ""
+    type: Literal["date", "number"] | None = Field(default=None, exclude_if=lambda value: value is None)
+    """Outputs also give the role's values in a standard form. No model is shown this."""
 
     @model_validator(mode="before")
     @classmethod
     def _from_description(cls, value: Any) -> Any:
+        if value in ("date", "number"):
+            return {"description": value, "type": value}
         return {"description": value or ""} if value is None or isinstance(value, str) else value
 
 
@@ -62,6 +68,7 @@ class EventType(BaseModel):
 
     @model_validator(mode="after")
     def _slots_are_roles(self) -> Self:
+        limits.check(len(self.roles), limits.ROLES, "roles in one type")
         for slot in re.findall(r"\{([^{}]+)\}", self.template):
             role = spelling(slot, self.roles)
             if role is None:
@@ -73,7 +80,7 @@ class EventType(BaseModel):
 class Schema(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
-    types: dict[str, EventType] = {}
+    types: dict[str, EventType] = Field(default={}, max_length=limits.TYPES)
 
     def merged(self, newer: "Schema") -> "Schema":
         """This schema with `newer`'s definitions on top. Names keep their spelling, since rules go by it."""
@@ -90,7 +97,8 @@ class Schema(BaseModel):
         schema = self.model_copy(deep=True)
         names = {fold(name): name for name in schema.types}
         after_trigger: dict[tuple[str, str], list[bool]] = {}
-        for event in (mention.event for mention in mentions(documents)):
+        for mention in mentions(documents):
+            event = mention.event
             name = names.setdefault(fold(event.type), event.type)
             roles = schema.types.setdefault(name, EventType()).roles
             for argument in event.arguments:
@@ -99,6 +107,10 @@ class Schema(BaseModel):
                 after_trigger.setdefault((name, role), []).append(
                     bool(event.trigger and event.trigger.start < argument.start)
                 )
+                if len(roles) > limits.ROLES:
+                    raise InputError(f"{mention.document.origin}: {name} has more than {limits.ROLES} roles")
+            if len(names) > limits.TYPES:
+                raise InputError(f"{mention.document.origin}: more than {limits.TYPES:,} event types")
         uses = Counter(fold(role) for kind in schema.types.values() for role in kind.roles)
         for name in schema.types.keys() - self.types.keys():
             # Models answer best in a sentence's order, with what most types share (a place) last.

@@ -1,19 +1,32 @@
 """Rolecall's own JSON Lines. The other readers translate their records into this shape."""
 
 import logging
+from collections.abc import Callable
 from enum import Enum, auto
 from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, StringConstraints, model_validator
 
+from rolecall.core import limits
 from rolecall.core.documents import Argument, Document, Event, Span
-from rolecall.core.grounding import ground
+from rolecall.core.grounding import absence, ground
 from rolecall.core.schema import fold
 
 log = logging.getLogger(__name__)
 
 Record = dict[str, Any]
 Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+
+_DOCUMENT_KEYS: dict[str, Callable[[Any], bool]] = {
+    "status": lambda value: value in ("ok", "failed"),
+    "file": lambda value: isinstance(value, str) and value != "",
+    "page_starts": lambda v: isinstance(v, list) and v[:1] == [0] and all(type(n) is int for n in v),
+    "all_events_marked": lambda value: value is True,
+}
+_EVENT_KEYS: dict[str, Callable[[Any], bool]] = {
+    "confidence": lambda value: isinstance(value, float) and 0 <= value <= 1,
+    "review": lambda value: value in ("accepted", "corrected"),
+}
 
 
 class Absent(Enum):
@@ -96,18 +109,26 @@ class _Document(_Written):
 
 def build(record: Record, origin: str, default_id: str, absent: Absent) -> Document:
     written = _Document.model_validate(record)
+    limits.check(len(written.text), limits.TEXT_CHARACTERS, "characters in one document")
     fields = dict(written.model_extra or {})
-    is_result = fields.get("status") in ("ok", "failed")
+    ours = _take(fields, _DOCUMENT_KEYS)
+    if "status" in ours:
+        ours |= _take(fields, {"error": lambda value: value is None or isinstance(value, str)})
     events = [_event(event, written.text, origin, absent) for event in written.events or []]
     return Document(
         id=written.id or default_id,
         text=written.text,
         events=None if written.events is None else events,
-        status=fields.pop("status") if is_result else None,
-        error=fields.pop("error", None) if is_result else None,
         fields=fields,
         origin=origin,
+        **ours,
     )
+
+
+def _take(fields: Record, keys: dict[str, Callable[[Any], bool]]) -> Record:
+    """Removes the keys that hold what we would write there. With any other value, the key is the user's."""
+    limits.check_nesting(fields)
+    return {key: fields.pop(key) for key, is_ours in keys.items() if key in fields and is_ours(fields[key])}
 
 
 def _event(written: _Event, text: str, origin: str, absent: Absent) -> Event:
@@ -115,21 +136,22 @@ def _event(written: _Event, text: str, origin: str, absent: Absent) -> Event:
     if written.trigger and not written.trigger.blank:
         trigger = written.trigger.locate(text)
         if trigger is None:
-            raise ValueError(f"the trigger {written.trigger.text!r} is not in the text")
+            raise ValueError(absence(text, "trigger", written.trigger.text or ""))
     arguments = []
     for argument in written.arguments:
         if argument.blank or absent is Absent.IGNORE_ALL:
             continue
         span = argument.locate(text, trigger)
-        if span is None:
-            problem = f"the {argument.role} {argument.text!r} is not in the text"
+        if span is None and absent is not Absent.KEEP_EMPTY:
+            problem = absence(text, argument.role, argument.text or "")
             if absent is Absent.REFUSE:
                 raise ValueError(problem)
-            if absent is Absent.DROP:
-                log.warning("%s: %s, so it is left out", origin, problem)
-                continue
-            span = Span.of(text, 0, 0)
+            log.warning("%s: %s, so it is left out", origin, problem)
+            continue
+        span = span or Span.of(text, 0, 0)
         arguments.append(
             Argument(role=argument.role, confidence=argument.confidence, source=argument.source, **dict(span))
         )
-    return Event(type=written.type, trigger=trigger, arguments=arguments, fields=written.model_extra or {})
+    fields = dict(written.model_extra or {})
+    ours = _take(fields, _EVENT_KEYS)
+    return Event(type=written.type, trigger=trigger, arguments=arguments, fields=fields, **ours)
