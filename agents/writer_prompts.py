@@ -4,7 +4,7 @@ import json
 from collections.abc import Mapping, Sequence
 
 from rolecall.agents.extractor_prompts import describe_type, marked
-from rolecall.agents.llm.messages import PROSE, Request, json_object
+from rolecall.agents.llm.messages import PROSE, Message, Request, json_object
 from rolecall.core.documents import Argument, Mention
 from rolecall.core.rules import Revision, Rule
 from rolecall.core.schema import EventType
@@ -23,8 +23,16 @@ You see only a few labels, and some of them are slips. Your rules will be judged
 start from each role's ordinary meaning, and depart from it only for a habit that at least two \
 examples show and none contradicts. Never write a clause to fit one example, and never narrow a role \
 because the examples happen to lack a case. Never mention a name, a number or a phrase from an example.
-Reply with one JSON object, in this form:
-{form}"""
+{how}"""
+
+_IN_ONE_REPLY = "Reply with one JSON object, in this form:\n{form}"
+_WITH_TOOLS = """\
+You work with tools, one call a turn:
+{tools}
+Look before you write: {first}call recall_rules. Then try a draft, and submit it if it is no worse and \
+would suit any text. A gain on these few examples is no reason for a rule that fits only them.
+A call is one JSON object, such as {{"call": {{"tool": "submit", "draft": "1"}}}} or:
+{{"call": {{"tool": "try_draft", "rules": {form}}}}}"""
 
 _LEVELS = {
     "semantics": "what the role means in this type of event.",
@@ -49,8 +57,7 @@ def seed_request(
 ) -> Request:
     parts = [describe_type(name, kind, {})]
     if recalled:
-        lines = (f"- {r.role} of {r.type}: {' '.join(r.rule.prose.values())}" for r in recalled)
-        parts.append("\n".join(["Rules learned for similar roles. Keep the conventions that fit:", *lines]))
+        parts.append(show_recalled(recalled))
     if examples:
         parts.append(f"Labelled examples:\n\n{examples}")
     return _request([*parts, f"Write the rules for: {', '.join(roles)}."], roles, levels)
@@ -73,11 +80,29 @@ def refine_request(
     return _request(parts, roles, levels)
 
 
-def _request(parts: Sequence[str], roles: Sequence[str], levels: Sequence[str]) -> Request:
-    task = _TASK.format(
-        levels="\n".join(f"- {level}: {_LEVELS[level]}" for level in levels),
-        form=json.dumps({"repairer": {level: _FORM[level] for level in levels}}),
+def agent_opening(single: Request, levels: Sequence[str], tools: str, has_mile: bool) -> list[Message]:
+    """The task of a request for one reply, to be done with tools instead."""
+    how = _WITH_TOOLS.format(
+        tools=tools, first="call ask_mile, and then " if has_mile else "", form=_form(levels)
     )
+    return [{"role": "system", "content": _task(levels, how)}, single.messages[-1]]
+
+
+def show_recalled(recalled: Sequence[Revision]) -> str:
+    lines = [f"- {r.role} of {r.type}: {' '.join(r.rule.prose.values())}" for r in recalled]
+    return "\n".join(lines and ["Rules learned for similar roles. Keep the conventions that fit:", *lines])
+
+
+def _task(levels: Sequence[str], how: str) -> str:
+    return _TASK.format(levels="\n".join(f"- {level}: {_LEVELS[level]}" for level in levels), how=how)
+
+
+def _form(levels: Sequence[str]) -> str:
+    return json.dumps({"repairer": {level: _FORM[level] for level in levels}})
+
+
+def _request(parts: Sequence[str], roles: Sequence[str], levels: Sequence[str]) -> Request:
+    task = _task(levels, _IN_ONE_REPLY.format(form=_form(levels)))
     return Request(
         messages=[{"role": "system", "content": task}, {"role": "user", "content": "\n\n".join(parts)}],
         shape=json_object({role: json_object(dict.fromkeys(levels, PROSE)) for role in roles}),

@@ -72,6 +72,11 @@ def apply_checks(
     return arguments, changes
 
 
+def rule_lines(rule: Rule) -> list[str]:
+    parts = rule.prose | {"checks": ", ".join(rule.checks)}
+    return [f"  {name:<10} {text}" for name, text in parts.items() if text]
+
+
 def plain(rule: Rule) -> dict[str, Any]:
     return rule.model_dump(mode="json", exclude=set() if rule.locked else {"locked"})
 

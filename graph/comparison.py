@@ -3,6 +3,8 @@
 import time
 from collections.abc import Sequence
 
+from pydantic_core import to_json
+
 from rolecall.agents.extractor import Extractor
 from rolecall.agents.llm.budget import Budget
 from rolecall.agents.llm.providers import Llm
@@ -11,35 +13,34 @@ from rolecall.graph import validation
 from rolecall.graph.progress import OnProgress
 from rolecall.graph.session import open_session
 from rolecall.graph.strategy import Strategy
-from rolecall.graph.training import MileReport
 from rolecall.memory.record import Record
 from rolecall.memory.rule_store import RuleStore
 from rolecall.memory.runs import RunLog, step_name
+from rolecall.mile.results import TrainingReport
 
 
 def compare_with_llm(
     record: Record,
     labels: Sequence[Document],
-    trained: MileReport,
+    training: TrainingReport,
     log: RunLog,
     llm: Llm,
     budget: Budget,
     on_progress: OnProgress,
 ) -> Strategy:
-    """The last step of an optimize run, so its calls are logged under that run."""
-    held_out = validation.HeldOut.of(labels, trained.training)
-    if trained.strategy.scores or not held_out.events:
-        return trained.strategy
+    """Its calls are logged under the optimize run."""
+    held_out, strategy = validation.HeldOut.of(labels, training), Strategy.of(record)
+    if strategy.scores or not held_out.events:
+        return strategy
     started, rules = time.monotonic(), RuleStore(record).rules()
     with open_session(record, log, budget) as session:
-        extractor = Extractor(
-            session.client(llm), record.schema, reasoning=record.setting("method") == "paper"
-        )
+        reasoning = record.setting("method") == "paper"
+        extractor = Extractor(session.client(llm), record.schema, reasoning=reasoning)
         step = step_name("choose_system", None, None)
-        strategy = validation.with_llm(trained.strategy, held_out, extractor, rules, step, on_progress).save(
-            record
-        )
+        strategy = validation.with_llm(strategy, held_out, extractor, rules, step, on_progress).save(record)
+        detail = {"input": {"events": len(held_out.events)}, "output": strategy.scores}
+        summary = f"{strategy.best}: {strategy.why}"
         log.add_step(
-            "choose_system", None, None, f"{strategy.best}: {strategy.why}", "{}", time.monotonic() - started
+            "choose_system", None, None, summary, to_json(detail).decode(), time.monotonic() - started
         )
     return strategy

@@ -1,10 +1,12 @@
 """What `--with auto` does in a project, and how MILE and the LLM share the work."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 
 from pydantic import BaseModel
 
+from rolecall.core.calibration import Calibration, Outcome
 from rolecall.core.documents import Argument
 from rolecall.core.rules import Rule, RuleSet
 from rolecall.core.scoring import Score
@@ -29,6 +31,8 @@ class Strategy(BaseModel):
     """With both, an event that MILE is less certain of goes to the LLM."""
     mile_checks: dict[str, dict[str, list[str]]] = {}
     """By type and role, the rules' checks that also help MILE."""
+    calibration: dict[str, Calibration] = {}
+    """By the values' source, for each that had enough held-out labels."""
     basis: str = ""
     """A fingerprint of what was validated."""
 
@@ -58,9 +62,19 @@ class Strategy(BaseModel):
         """MILE has not been compared with another LLM, so naming one asks for it to be used."""
         return self.best if named_llm in (None, self.llm) else "llm"
 
+    def for_llm(self, llm: str | None) -> "Strategy":
+        """What was measured on one LLM says nothing of another."""
+        others = {source: scale for source, scale in self.calibration.items() if source != "llm"}
+        return self if llm == self.llm else self.model_copy(update={"calibration": others})
+
+    def measured(self, source: str, held_out: Sequence[Outcome]) -> "Strategy":
+        """With that source's confidence calibrated on these values, or not at all if they are too few."""
+        scales = self.calibration | {source: Calibration.fit(held_out)}
+        return self.model_copy(update={"calibration": {name: s for name, s in scales.items() if s}})
+
     def calibrated(self, arguments: list[Argument]) -> list[Argument]:
         """With each model's own probability replaced by how often such values were right."""
-        return arguments
+        return [scale.applied(a) if (scale := self.calibration.get(a.source or "")) else a for a in arguments]
 
     def rules_for_mile(self, rules: RuleSet) -> RuleSet:
         return {

@@ -8,12 +8,16 @@ from statistics import median
 from rolecall.agents.extractor import Extractor
 from rolecall.agents.llm.messages import Unanswered
 from rolecall.core import scoring
+from rolecall.core.calibration import Outcome, outcomes
 from rolecall.core.documents import Argument, Document, Mention, mentions
 from rolecall.core.evidence import Prediction, Reading
+from rolecall.core.fingerprint import fingerprint
 from rolecall.core.rules import RuleSet, apply_checks
 from rolecall.core.scoring import Counts
 from rolecall.graph.progress import OnProgress, counter
 from rolecall.graph.strategy import Strategy, System
+from rolecall.memory.record import Record
+from rolecall.memory.rule_store import RuleStore
 from rolecall.mile.results import TrainingReport
 
 MOST_EVENTS = 48
@@ -35,19 +39,32 @@ class HeldOut:
     def counts(self, mention: Mention, rules: RuleSet) -> Counts:
         return _counts(mention, rules, self.predictions[mention.key].arguments)
 
+    def outcomes(self, rules: RuleSet) -> list[Outcome]:
+        found = ((m, _checked(m, rules, self.predictions[m.key].arguments)) for m in self.events)
+        return [outcome for mention, values in found for outcome in outcomes(mention.event.arguments, values)]
+
+
+def revalidated(record: Record, labels: Sequence[Document], training: TrainingReport) -> Strategy:
+    """Settles what needs no LLM call, if the model or the rules have changed."""
+    strategy, rules = Strategy.of(record), RuleStore(record).rules()
+    basis = fingerprint(training, rules)
+    if strategy.basis == basis:
+        return strategy
+    return without_llm(strategy, labels, training, rules).model_copy(update={"basis": basis}).save(record)
+
 
 def without_llm(
     strategy: Strategy, labels: Sequence[Document], training: TrainingReport, rules: RuleSet
 ) -> Strategy:
-    """What can be settled with no LLM call."""
     held_out = HeldOut.of(labels, training)
     certainties = [prediction.certainty for prediction in held_out.predictions.values()]
-    return strategy.updated(
+    strategy = strategy.updated(
         types=sorted({mention.event.type for mention in mentions(labels)}),
         mile_f1=training.estimate.f1 if training.estimate else None,
         certainty=median(certainties or [Strategy().certainty]),
         mile_checks=_helpful_checks(held_out, rules),
     )
+    return strategy.measured("mile", held_out.outcomes(strategy.rules_for_mile(rules)))
 
 
 def with_llm(
@@ -98,9 +115,12 @@ def with_llm(
     )
 
 
+def _checked(mention: Mention, rules: RuleSet, answers: Sequence[Argument]) -> list[Argument]:
+    return apply_checks(rules.get(mention.event.type, {}), mention, answers)[0]
+
+
 def _counts(mention: Mention, rules: RuleSet, answers: Sequence[Argument]) -> Counts:
-    found, _ = apply_checks(rules.get(mention.event.type, {}), mention, answers)
-    return scoring.count(mention.event.arguments, found)
+    return scoring.count(mention.event.arguments, _checked(mention, rules, answers))
 
 
 def _helpful_checks(held_out: HeldOut, rules: RuleSet) -> dict[str, dict[str, list[str]]]:

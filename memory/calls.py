@@ -34,6 +34,10 @@ class Usage(BaseModel):
     cost: float | None = 0.0
     """US dollars, or None if a price is unknown."""
 
+    @property
+    def tokens(self) -> int:
+        return self.prompt_tokens + self.output_tokens
+
 
 class StoredReply(NamedTuple):
     reply: str

@@ -169,7 +169,8 @@ class RunLog:
     def _exchanges(self, step: str) -> list[Exchange]:
         # A resumed step asks the cache for its earlier calls again.
         sql = """SELECT document, model, messages, json_extract(reply, '$.text') AS reply
-                 FROM calls JOIN replies USING (key) WHERE run = ? AND step = ? GROUP BY key ORDER BY MIN(id)"""
+                 FROM calls JOIN replies USING (key) WHERE run = ? AND step = ?
+                 GROUP BY key ORDER BY MIN(id)"""
         return [Exchange(**dict(row)) for row in self._record.rows(sql, self.run, step)]
 
     def scores(self) -> list[RoundScore]:

@@ -72,6 +72,11 @@ class Asked:
         return self.is_writer and "Rewrite the rules" in self.prompt
 
     @property
+    def is_follow_up(self):
+        """A writer's turn after it has called a tool."""
+        return self.is_writer and len(self.body["messages"]) > 2
+
+    @property
     def roles(self):
         return re.findall(r"(?:Give its|rules for:?) (.+?)(?:\.| so that)", self.prompt)[-1].split(", ")
 
@@ -81,7 +86,14 @@ class Asked:
 
     def rules(self, **levels):
         written = {"semantics": "Who or where.", "validity": "It must be stated.", "span": "A phrase."}
-        return dict.fromkeys(self.roles, written | levels)
+        if self.is_follow_up:
+            return call("submit", draft="1")
+        rules = dict.fromkeys(self.roles, written | levels)
+        return call("try_draft", rules=rules) if "Call one of" in self.prompt else rules
+
+
+def call(tool, **arguments):
+    return {"call": {"tool": tool, **arguments}}
 
 
 def careless(asked):

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from pydantic import BaseModel
 
 from rolecall.core.checks import Change
-from rolecall.core.documents import Argument, Document, Event, Span
+from rolecall.core.documents import Argument, Document, Span
 from rolecall.core.errors import InputError
 from rolecall.core.evidence import Evidence, Instance
-from rolecall.core.schema import spelling
+from rolecall.core.schema import Schema, spelling
 from rolecall.core.scoring import of_role
 from rolecall.core.text import sentence_around
 from rolecall.memory.corrections import Corrections
@@ -50,6 +50,8 @@ class Explanation(BaseModel):
     """The LLM that read the event, if one did."""
     mile: bool
     """MILE read the event."""
+    calibrated: list[str]
+    """The sources whose confidence was calibrated. The others give their own probability."""
     review: str | None
     sentence: str
     """The trigger's sentence."""
@@ -72,6 +74,11 @@ def stored_result(record: Record, document: str, run: int | None) -> StoredResul
     return stored
 
 
+def schema_of(record: Record, run: RunLog) -> Schema:
+    """A schema that was given to one `extract` is not the project's."""
+    return Schema.model_validate(run.settings.get("schema") or record.schema)
+
+
 def explain(
     record: Record, document: str, role: str, event: int | None = None, run: int | None = None
 ) -> list[Explanation]:
@@ -83,7 +90,8 @@ def explain(
         raise InputError(f"{document} has no event{f': {shown.error}' if shown.error else ''}")
     if event is not None and event not in events:
         raise InputError(f"{document} has no event {event}. Its events are 0 to {len(events) - 1}")
-    types, run_log = record.schema.types, RunLog(record, stored.run)
+    run_log = RunLog(record, stored.run)
+    types = schema_of(record, run_log).types
     explanations, known = [], set()
     for index, found in events.items() if event is None else [(event, events[event])]:
         roles = [
@@ -91,20 +99,19 @@ def explain(
             *(a.role for a in found.arguments),
         ]
         known.update(roles)
-        # A schema given to one `extract` is not the project's, and its empty roles leave no trace.
-        if name := spelling(role, roles) or (None if found.type in types else role):
+        if name := spelling(role, roles):
             explanations.append(_explanation(record, stored, run_log, shown, index, name))
     if not explanations:
         raise InputError(f"{document} has no role {role!r} there. The roles are {', '.join(sorted(known))}")
     return explanations
 
 
-def original(stored: StoredResult, index: int, event: Event) -> int | None:
+def original(stored: StoredResult, index: int, event_type: str, trigger: Span | None) -> int | None:
     """Where the models' own result has this event. A user may have added or deleted events."""
     same = [
         position
         for position, other in enumerate(stored.document.events or [])
-        if (other.type, other.trigger) == (event.type, event.trigger)
+        if (other.type, other.trigger) == (event_type, trigger)
     ]
     return index if index in same else next(iter(same), None)
 
@@ -113,7 +120,7 @@ def _explanation(
     record: Record, stored: StoredResult, run: RunLog, shown: Document, index: int, role: str
 ) -> Explanation:
     event = (shown.events or [])[index]
-    position = original(stored, index, event)
+    position = original(stored, index, event.type, event.trigger)
     evidence = _NOTHING if position is None else stored.evidence[position]
     extracted = [] if position is None else of_role((stored.document.events or [])[position].arguments, role)
     weighed = of_role(evidence.mile.arguments + evidence.mile.alternatives, role) if evidence.mile else []
@@ -137,6 +144,7 @@ def _explanation(
         run=stored.run,
         llm=run.settings.get("llm") if evidence.llm else None,
         mile=evidence.mile is not None,
+        calibrated=run.settings.get("calibrated", []),
         review=event.review,
         sentence=_sentence(shown, event.trigger) if event.trigger else "",
         values=values,

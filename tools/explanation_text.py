@@ -4,7 +4,7 @@ import textwrap
 from collections.abc import Iterable, Iterator
 
 from rolecall.core.checks import VOCABULARY, name_of
-from rolecall.core.rules import Rule
+from rolecall.core.rules import rule_lines
 from rolecall.memory.rule_store import RuleVersion
 from rolecall.tools.explanation import Explanation, Value
 
@@ -19,11 +19,6 @@ _ORIGINS = {
 
 def quoted(texts: Iterable[str]) -> str:
     return ", ".join(f'"{" ".join(text.split())}"' for text in texts) or "nothing"
-
-
-def rule_lines(rule: Rule) -> list[str]:
-    parts = rule.prose | {"checks": ", ".join(rule.checks)}
-    return [f"  {name:<10} {text}" for name, text in parts.items() if text]
 
 
 def provenance(version: RuleVersion) -> str:
@@ -64,7 +59,12 @@ def _value(value: Value, why: Explanation) -> str:
     source = {"llm": f"the LLM {why.llm}", "mile": "MILE", "user": "a user"}.get(
         value.source or "", value.source
     )
-    figures = {"confidence": value.confidence, "MILE's probability": value.mile_probability}
+    name = "confidence" if value.source in why.calibrated else "uncalibrated probability"
+    is_repeat = value.mile_probability == value.confidence
+    figures = {
+        name: value.confidence,
+        "MILE's own probability": None if is_repeat else value.mile_probability,
+    }
     return "; ".join(
         [
             f"{quoted([value.text])}, at characters {value.start} to {value.end}, from {source}",

@@ -1,28 +1,23 @@
 """Recalls the stored rules that are nearest in meaning to some roles."""
 
-from typing import Any
+from collections.abc import Sequence
 
-from langchain_core.tools import BaseTool, tool
-
+from rolecall.core.rules import Revision
 from rolecall.memory.rule_index import RuleIndex, subject
 
 NEAREST = 2
 LEAST_SIMILARITY = 0.35
+_SEARCHED = 12
 
 
-def rule_recall_tool(index: RuleIndex) -> BaseTool:
-    @tool
-    def recall_rules(roles: list[tuple[str, str]]) -> list[list[dict[str, Any]]]:
-        """For each pair of event type and role, find rules already learned for similar roles."""
-        found = index.search([subject(event_type, role) for event_type, role in roles], NEAREST)
-        fields = {"type", "role", "rule", "version", "similarity"}
-        return [
-            [
-                match.model_dump(mode="json", include=fields)
-                for match in matches
-                if match.similarity >= LEAST_SIMILARITY
-            ]
-            for matches in found
-        ]
-
-    return recall_rules
+def recall(index: RuleIndex, roles: Sequence[tuple[str, str]]) -> list[list[Revision]]:
+    """For each pair of event type and role, the nearest rules of other types."""
+    found = index.search([subject(event_type, role) for event_type, role in roles], _SEARCHED)
+    return [
+        [
+            Revision(type=match.type, role=match.role, rule=match.rule, origin="seed")
+            for match in matches
+            if match.similarity >= LEAST_SIMILARITY and match.type != event_type
+        ][:NEAREST]
+        for (event_type, _), matches in zip(roles, found, strict=True)
+    ]

@@ -47,16 +47,18 @@ class Client:
         meter.budget.check_priced(llm)
         self.llm, self._meter = llm, meter
         self._backend: Backend | None = None
-        self._workers = ThreadPoolExecutor(
-            1 if llm.provider == "local" else llm.concurrency or llm.profile.concurrency
-        )
+        self._workers = ThreadPoolExecutor(llm.width)
         self._queueing, self._loading = threading.Lock(), threading.Lock()
         self._fatal: RolecallError | None = None
         self._unanswered = 0
 
     def close(self) -> None:
         self._workers.shutdown(cancel_futures=True)
-        self._backend = None  # Frees a local model's memory for whatever runs next.
+        self.unload()
+
+    def unload(self) -> None:
+        """Frees a local model's memory for whatever runs next. The next call loads it again."""
+        self._backend = None
 
     def ask(
         self, questions: Sequence[Question[Answer]], step: str, on_answer: Callable[[], None] = lambda: None

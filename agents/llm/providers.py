@@ -1,5 +1,6 @@
 """The `--llm` forms, and what each provider can do."""
 
+import math
 import os
 import re
 from dataclasses import dataclass, field
@@ -9,6 +10,7 @@ from urllib.parse import urlsplit
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from rolecall.agents.llm.messages import Request
+from rolecall.agents.llm.tool_format import native_tools
 
 DEFAULT_LOCAL_MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 
@@ -21,6 +23,8 @@ class Profile:
     hosted: bool = False
     """A paid service: it needs a key, and has list prices."""
     output: Literal["json_schema", "json_object"] | None = "json_schema"
+    native_tools: bool = False
+    """It can be made to call a tool with no set-up. The others choose one through `output`."""
     cap_field: str = "max_tokens"
     reasoning_tokens: int = 0
     """Added to the cap where hidden reasoning may count against it."""
@@ -38,12 +42,15 @@ _NO_THINKING = {"chat_template_kwargs": {"enable_thinking": False}}
 PROFILES = {
     "local": Profile(concurrency=1, window=22),
     "batch": Profile(**_OPENAI),
-    "openai": Profile("https://api.openai.com/v1", "OPENAI_API_KEY", hosted=True, **_OPENAI),
-    "azure": Profile(None, "AZURE_OPENAI_API_KEY", hosted=True, **_OPENAI),
+    "openai": Profile(
+        "https://api.openai.com/v1", "OPENAI_API_KEY", hosted=True, native_tools=True, **_OPENAI
+    ),
+    "azure": Profile(None, "AZURE_OPENAI_API_KEY", hosted=True, native_tools=True, **_OPENAI),
     "deepseek": Profile(
         "https://api.deepseek.com/v1",
         "DEEPSEEK_API_KEY",
         hosted=True,
+        native_tools=True,
         output="json_object",
         extra_body={"thinking": {"type": "disabled"}},
     ),
@@ -127,6 +134,20 @@ class Llm(BaseModel):
         return self.window or self.profile.window
 
     @property
+    def width(self) -> int:
+        """Requests in flight at once."""
+        return 1 if self.provider == "local" else self.concurrency or self.profile.concurrency
+
+    def room(self, request: Request) -> float:
+        """Roughly how many more tokens the context would hold, after this request and its reply."""
+        return (
+            (self.context or self.profile.context or math.inf) - request.estimated_tokens - request.max_tokens
+        )
+
+    def tools(self, request: Request) -> list[dict[str, Any]]:
+        return native_tools(request) if self.profile.native_tools else []
+
+    @property
     def identity(self) -> list[str]:
         """What, besides the request, decides the reply."""
         return [self.name, self.address]
@@ -138,7 +159,9 @@ class Llm(BaseModel):
         # OpenAI's reasoning models refuse a temperature, and an Azure deployment's name hides its model.
         if not (self.provider == "azure" or re.match(r"o\d|gpt-[5-9]", self.model)):
             body["temperature"] = 0
-        if profile.output == "json_schema":
+        if tools := self.tools(request):
+            body |= {"tools": tools, "tool_choice": "required"}
+        elif profile.output == "json_schema":
             schema = {"name": "answer", "strict": True, "schema": request.shape}
             body["response_format"] = {"type": "json_schema", "json_schema": schema}
         elif profile.output:

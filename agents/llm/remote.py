@@ -13,6 +13,7 @@ from pydantic import SecretStr
 
 from rolecall.agents.llm.messages import BadReply, PromptTooLong, Reply, Request, Unanswered, token_counts
 from rolecall.agents.llm.providers import Llm
+from rolecall.agents.llm.tool_format import call_text, native_messages
 from rolecall.core.errors import InputError, RolecallError
 
 # The only retries of a failed request. They back off, and honour Retry-After.
@@ -55,7 +56,7 @@ class RemoteBackend:
 
     def complete(self, request: Request, key: str) -> Reply:
         context = self._llm.context or self._llm.profile.context
-        if context and request.estimated_tokens + request.max_tokens > context:
+        if self._llm.room(request) < 0:
             raise PromptTooLong(
                 f"the prompt (about {request.estimated_tokens} tokens) and its reply may not fit a "
                 f"context of {context}. If the server's is larger, say so with --context"
@@ -72,19 +73,20 @@ class RemoteBackend:
         return reply
 
     def _send(self, request: Request) -> Reply:
+        messages = native_messages(request.messages) if self._llm.tools(request) else request.messages
         try:
             # In extra_body the options go out unchanged, and a cut-off reply comes back instead of raising.
             with tracing_context(enabled=False):  # A worker thread does not inherit the session's.
-                message = self._chat.invoke(request.messages, extra_body=self._llm.options(request))
+                message = self._chat.invoke(messages, extra_body=self._llm.options(request))
         except (openai.APIError, ContextOverflowError) as error:
             raise self._explain(error) from None
         except (ValueError, TypeError, LookupError, AttributeError) as error:
             raise Unanswered(self._report("did not send a chat completion", error)) from None
         metadata = message.response_metadata
-        refused = message.additional_kwargs.get("refusal")
+        refused, ending = message.additional_kwargs.get("refusal"), metadata.get("finish_reason")
         return Reply(
-            text=message.text,
-            finish_reason="refusal" if refused else metadata.get("finish_reason") or "stop",
+            text=next((call_text(call["name"], call["args"]) for call in message.tool_calls), message.text),
+            finish_reason="refusal" if refused else "stop" if ending in (None, "", "tool_calls") else ending,
             **token_counts(metadata.get("token_usage")),
         )
 

@@ -34,7 +34,11 @@ def choose_examples(
     chosen = {}
     for name in sorted(by_type):
         events = random.Random(f"{seed} {name}").sample(by_type[name], len(by_type[name]))
-        chosen[name] = Examples(_balanced(events[held[name] :], size), events[: held[name]])
+        # A user's correction shows a mistake that the rules make, so the writer sees those first.
+        corrected = [m for m in reversed(by_type[name]) if m.event.review == "corrected"][:size]
+        others = [mention for mention in events if mention not in corrected]
+        learning = corrected + _balanced(others[held[name] :], max(size - len(corrected), size // 2))
+        chosen[name] = Examples(learning, others[: held[name]])
     return chosen
 
 

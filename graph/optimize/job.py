@@ -3,19 +3,21 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from langchain_core.tools import BaseTool
-
 from rolecall.agents.extractor import Extractor
 from rolecall.agents.llm.client import Client
+from rolecall.agents.llm.messages import Unanswered
 from rolecall.agents.rule_writer import RuleWriter
 from rolecall.core.check_search import Answered, CheckSearch
 from rolecall.core.documents import Mention
+from rolecall.core.evidence import Failure
 from rolecall.core.rules import LEVELS, Rule, RuleSet
 from rolecall.core.schema import Schema
+from rolecall.graph.optimize.adviser import Adviser
 from rolecall.graph.optimize.examples import Examples
 from rolecall.graph.optimize.methods import Method
 from rolecall.graph.optimize.state import Branch, Trial
-from rolecall.graph.progress import OnProgress
+from rolecall.graph.progress import OnProgress, counter
+from rolecall.memory.rule_index import RuleIndex
 from rolecall.memory.runs import RunLog
 
 FEWEST_TO_COMPARE = 20
@@ -30,7 +32,8 @@ class Job:
     """The project's rules when the run began."""
     reader: Client
     writer: Client
-    recall: BaseTool
+    index: RuleIndex
+    adviser: Adviser | None
     log: RunLog
     on_progress: OnProgress
 
@@ -41,6 +44,12 @@ class Job:
     def rule_writer(self, name: str) -> RuleWriter:
         levels = LEVELS[: self.method.settings.levels]
         return RuleWriter(self.writer, name, self.schema.types[name], levels, self.examples[name].all)
+
+    def read(self, branch: Branch, trial: Trial, examples: Sequence[Mention], step: str) -> None:
+        tick = counter(self.on_progress, branch.type, f"round {branch.round}: infer", len(examples))
+        trial.readings = self.extractor.read(examples, {branch.type: trial.rules}, step, tick)
+        for reading in trial.readings:
+            stop_if_transient(reading.failure)
 
     def visible(self, branch: Branch) -> list[Mention]:
         """The examples that may shape this round. The held-out ones join for the last refinement."""
@@ -71,3 +80,9 @@ class Job:
         locked = {cell for cell, rule in first.items() if rule.locked}
         search = CheckSearch(answered, {cell: rule.checks for cell, rule in first.items()}, locked)
         return search, [example.mention for example in answered]
+
+
+def stop_if_transient(failure: Failure | None) -> None:
+    """A server's bad moment must not decide which rules win."""
+    if failure and failure.transient:
+        raise Unanswered(f"{failure.reason}\nRun the command again to go on from here.")

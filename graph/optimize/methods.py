@@ -22,6 +22,7 @@ class Method(ABC):
     """The first rules come from the model alone: no examples, no rule memory, no earlier rules."""
     learns_checks: ClassVar[bool]
     holds_out: ClassVar[bool]
+    uses_tools: ClassVar[bool]
     opening_rounds: ClassVar[int]
 
     def __init__(self, settings: OptimizeSettings) -> None:
@@ -48,7 +49,7 @@ class Method(ABC):
 class PaperMethod(Method):
     examples, opening_rounds = 5, 1
     reasons_aloud = from_scratch = True
-    learns_checks = holds_out = False
+    learns_checks = holds_out = uses_tools = False
 
     def accepts(self, branch: Branch, examples: Sequence[Mention]) -> bool:
         return True
@@ -78,7 +79,7 @@ class PaperMethod(Method):
 class DefaultMethod(Method):
     examples, opening_rounds = 8, 0
     reasons_aloud = from_scratch = False
-    learns_checks = holds_out = True
+    learns_checks = holds_out = uses_tools = True
 
     _SHARE_OF_ROLES = 1 / 3
 

@@ -1,8 +1,8 @@
 """The optimize graph's steps. Each changes the branches it is given, and says what it did."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 
-from rolecall.agents.llm.messages import Unanswered
 from rolecall.agents.rule_writer import Draft
 from rolecall.agents.writer_prompts import show_labels, show_mistakes
 from rolecall.core import scoring
@@ -10,9 +10,10 @@ from rolecall.core.errors import RunFailed
 from rolecall.core.evidence import Failure
 from rolecall.core.rules import Revision, Rule
 from rolecall.core.schema import fold
-from rolecall.graph.optimize.job import Job
+from rolecall.graph.optimize.job import Job, stop_if_transient
 from rolecall.graph.optimize.state import Branch, Trial
-from rolecall.graph.progress import counter
+from rolecall.graph.optimize.workbench import Workbench
+from rolecall.tools.rule_recall import NEAREST, recall
 
 
 def recall_rules(branches: Sequence[Branch], job: Job) -> str:
@@ -22,9 +23,8 @@ def recall_rules(branches: Sequence[Branch], job: Job) -> str:
     ]
     if job.method.from_scratch or not new or not job.stored_rules:
         return ""
-    found = job.recall.invoke({"roles": [(branch.type, role) for branch, role in new]})
-    for (branch, _), matches in zip(new, found, strict=True):
-        recalled = (Revision(type=m["type"], role=m["role"], rule=m["rule"], origin="seed") for m in matches)
+    found = recall(job.index, [(branch.type, role) for branch, role in new])
+    for (branch, _), recalled in zip(new, found, strict=True):
         branch.recalled += [revision for revision in recalled if revision not in branch.recalled]
     names = sorted(
         {f"{revision.type}/{revision.role}" for branch in branches for revision in branch.recalled}
@@ -51,10 +51,10 @@ def infer(branch: Branch, job: Job, step: str) -> str:
     if branch.round and branch.draft.rules == branch.best.rules:
         branch.draft.readings = branch.best.readings
         return "the rules did not change"
-    _read(branch, branch.draft, job, step)
+    job.read(branch, branch.draft, job.examples[branch.type].all, step)
     if not branch.trials and job.compares_with_start:
         branch.start = Trial(rules=job.starting_rules(branch.type))
-        _read(branch, branch.start, job, step)
+        job.read(branch, branch.start, job.examples[branch.type].all, step)
     failed = len(branch.draft.failures)
     return f"read {len(branch.draft.readings)} examples" + (f", of which {failed} failed" if failed else "")
 
@@ -106,9 +106,20 @@ def pool_checks(branches: Sequence[Branch], job: Job) -> str:
         branch.best = branch.best.with_checks({role: plan[branch.type, role] for role in branch.best.rules})
         if rounds_left or not branch.round:
             branch.before_last_round = branch.best
+    _share_rules(branches)
     in_use = sorted({check for checks in plan.values() for check in checks})
     f1 = scoring.total(search.counts(index, plan) for index in visible).f1
     return f"F1 {f1:.1f} over all types, with {', '.join(in_use) or 'no checks'}{comparison}"
+
+
+def train_mile(branches: Sequence[Branch], job: Job) -> str:
+    """Once, after the first round has shown that the LLM answers."""
+    if branches[0].round or not job.adviser:
+        return ""
+    for client in (job.reader, job.writer):
+        client.unload()
+    training = job.adviser.training
+    return f"MILE trained on {training.events} events" if training else f"failed: {job.adviser.problem}"
 
 
 def select_worst(branch: Branch, job: Job, step: str) -> str:
@@ -135,9 +146,18 @@ def refine_rules(branch: Branch, job: Job, step: str) -> str:
     branch.draft = Trial(round=branch.round, rules=branch.best.rules)
     if not branch.feedback:
         return "no mistake to learn from"
-    return _take(
-        branch, job.rule_writer(branch.type).refine(branch.best.rules, branch.targets, branch.feedback, step)
-    )
+    writer, task = job.rule_writer(branch.type), (branch.best.rules, branch.targets, branch.feedback, step)
+    if not job.method.uses_tools:
+        return _take(branch, writer.refine(*task))
+    bench = Workbench(branch, job, step)
+    branch.tool_calls, failure = writer.work(bench, *task)
+    stop_if_transient(failure)
+    if failure and not bench.drafts:
+        return _take(branch, failure)
+    branch.draft.rules = bench.chosen.rules
+    changed = [role for role, rule in branch.draft.rules.items() if rule != branch.best.rules[role]]
+    outcome = f"wrote rules for {', '.join(changed)}" if changed else "kept the rules"
+    return f"{outcome}, with {', '.join(call.tool for call in branch.tool_calls)}"
 
 
 def select_best(branch: Branch, job: Job, step: str) -> str:
@@ -169,12 +189,14 @@ def select_best(branch: Branch, job: Job, step: str) -> str:
     return f"F1 {branch.trials[0].f1(examples):.1f} at first, {branch.best.f1(examples):.1f} now"
 
 
-def _read(branch: Branch, trial: Trial, job: Job, step: str) -> None:
-    examples = job.examples[branch.type].all
-    tick = counter(job.on_progress, branch.type, f"round {branch.round}: infer", len(examples))
-    trial.readings = job.extractor.read(examples, {branch.type: trial.rules}, step, tick)
-    for reading in trial.readings:
-        _stop_if_transient(reading.failure)
+def _share_rules(branches: Sequence[Branch]) -> None:
+    by_role = defaultdict(list)
+    for branch in branches:
+        for role, rule in branch.best.rules.items():
+            by_role[fold(role)].append(Revision(type=branch.type, role=role, rule=rule, origin="seed"))
+    for branch in branches:
+        others = ([r for r in by_role[fold(role)] if r.type != branch.type] for role in branch.best.rules)
+        branch.namesakes = [revision for revisions in others for revision in revisions[:NEAREST]]
 
 
 def _go_back_if_worse(branches: Sequence[Branch], job: Job) -> str:
@@ -199,17 +221,10 @@ def _is_blank(rule: Rule) -> bool:
 
 def _take(branch: Branch, written: Draft | Failure) -> str:
     if isinstance(written, Failure):
-        _stop_if_transient(written)
+        stop_if_transient(written)
         branch.problems.append(
             f"{branch.type}, round {branch.round}: no rules were written: {written.reason}"
         )
         return f"failed: {written.reason}"
-    for role, prose in written.items():
-        branch.draft.rules[role] = branch.draft.rules[role].changed(**prose)
+    branch.draft = branch.draft.rewritten(written)
     return f"wrote rules for {', '.join(written)}"
-
-
-def _stop_if_transient(failure: Failure | None) -> None:
-    """A server's bad moment must not decide which rules win."""
-    if failure and failure.transient:
-        raise Unanswered(f"{failure.reason}\nRun the command again to go on from here.")

@@ -6,8 +6,9 @@ from collections.abc import Iterable, Sequence
 from pydantic import BaseModel
 
 from rolecall.core import scoring
+from rolecall.core.calibration import Outcome, outcomes
 from rolecall.core.documents import Mention
-from rolecall.core.rules import Revision, Rule
+from rolecall.core.rules import Revision, Rule, apply_checks
 from rolecall.core.scoring import Counts, Score
 from rolecall.graph.optimize.examples import FEWEST_FOR_ESTIMATE
 from rolecall.graph.optimize.job import Job
@@ -82,6 +83,19 @@ def report(branches: Sequence[Branch], job: Job) -> OptimizeReport:
         problems=[problem for branch in branches for problem in branch.problems],
         usage=job.log.usage(),
     )
+
+
+def unseen_outcomes(branches: Sequence[Branch], job: Job) -> list[Outcome]:
+    """The LLM's values on the examples that had shaped no sentence when it gave them."""
+    found = []
+    for branch in branches:
+        examples, trial = job.examples[branch.type], branch.before_last_round or branch.best
+        for mention, reading in zip(examples.all, trial.readings, strict=True):
+            if branch.went_back or mention in examples.held_out:
+                found += outcomes(
+                    mention.event.arguments, apply_checks(trial.rules, mention, reading.answers)[0]
+                )
+    return found
 
 
 def _role(branch: Branch, role: str, examples: Sequence[Mention]) -> RoleReport:

@@ -16,11 +16,12 @@ from rolecall.core.documents import Document, mentions
 from rolecall.core.errors import RolecallError, WaitingForBatch
 from rolecall.core.fingerprint import fingerprint
 from rolecall.core.schema import Schema
+from rolecall.graph.optimize.adviser import Adviser
 from rolecall.graph.optimize.examples import choose_examples
 from rolecall.graph.optimize.graph import STEPS_A_ROUND, build
 from rolecall.graph.optimize.job import Job
 from rolecall.graph.optimize.methods import METHODS
-from rolecall.graph.optimize.report import OptimizeReport, report
+from rolecall.graph.optimize.report import OptimizeReport, report, unseen_outcomes
 from rolecall.graph.optimize.settings import OptimizeSettings
 from rolecall.graph.optimize.state import Branch, load, store
 from rolecall.graph.progress import OnProgress
@@ -31,7 +32,6 @@ from rolecall.memory.record import Record
 from rolecall.memory.rule_index import RuleIndex
 from rolecall.memory.rule_store import RuleStore
 from rolecall.memory.runs import RunLog
-from rolecall.tools.rule_recall import rule_recall_tool
 
 log = logging.getLogger(__name__)
 
@@ -46,6 +46,7 @@ def optimize(
     *,
     llm: Llm,
     writer_llm: Llm,
+    adviser: Adviser | None,
     budget: Budget,
     on_progress: OnProgress,
 ) -> OptimizeReport:
@@ -57,6 +58,7 @@ def optimize(
     rule_store, index = RuleStore(record), RuleIndex(record)
     task = fingerprint(
         settings,
+        adviser.identity if adviser and method.uses_tools else None,
         [(model.identity, model.radius) for model in (llm, writer_llm)],
         [
             (schema.types[name], [(m.key, m.document.text, m.event) for m in examples[name].all])
@@ -79,9 +81,9 @@ def optimize(
         described = {"llm": llm.name, "writer_llm": writer_llm.name, **settings.model_dump()}
         with open_session(record, RunLog.begin(record, "optimize", request(), described), budget) as session:
             reader, writer = session.client(llm), session.client(writer_llm)
-            recall = rule_recall_tool(index)
+            rules = rule_store.rules()
             job = Job(
-                method, schema, examples, rule_store.rules(), reader, writer, recall, session.log, on_progress
+                method, schema, examples, rules, reader, writer, index, adviser, session.log, on_progress
             )
             branches = _run_graph(job, record.folder)
             result = report(branches, job)
@@ -89,7 +91,10 @@ def optimize(
                 rule_store.add((revision for branch in branches for revision in branch.history), job.log.run)
                 record.remember("method", settings.method)
                 estimate = (result.checks_cross_validated or result.on_examples).after.f1
-                Strategy.of(record).updated(llm=llm.name, llm_f1=estimate).save(record)
+                strategy = Strategy.of(record).for_llm(llm.name).updated(llm=llm.name, llm_f1=estimate)
+                if result.held_out:
+                    strategy = strategy.measured("llm", unseen_outcomes(branches, job))
+                strategy.save(record)
                 record.schema = record.schema.merged(schema)
                 # A run with failures is not the answer to asking again.
                 job.log.keep_report(result.model_dump_json(), "" if result.problems else request())
@@ -105,15 +110,16 @@ def _run_graph(job: Job, folder: Path) -> list[Branch]:
     config: RunnableConfig = {
         "configurable": {"thread_id": f"run-{job.log.run}"},
         "recursion_limit": STEPS_A_ROUND * (job.method.last_round + 2),
-        "max_concurrency": _BRANCHES_AT_ONCE,
+        # A model that takes one call at a time keeps one prefix, which another branch would push out.
+        "max_concurrency": _BRANCHES_AT_ONCE if max(job.reader.llm.width, job.writer.llm.width) > 1 else 1,
     }
     # A file for each run, since deleting a thread would not give its space back.
     path = folder / f"checkpoint-{job.log.run}.sqlite"
     with closing(sqlite3.connect(path, check_same_thread=False)) as connection:
         saver = SqliteSaver(connection, serde=JsonPlusSerializer(allowed_msgpack_modules=None))
-        graph = build(job).compile(saver)
+        graph = build().compile(saver)
         start = None if saver.get(config) else store([Branch(type=name) for name in job.examples])
-        graph.invoke(start, config, durability="sync")
+        graph.invoke(start, config, context=job, durability="sync")
         snapshot = graph.get_state(config)
     if snapshot.next:
         raise WaitingForBatch

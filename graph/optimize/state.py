@@ -11,6 +11,7 @@ from rolecall.core.documents import Mention
 from rolecall.core.evidence import Reading
 from rolecall.core.rules import Revision, Rule, apply_checks
 from rolecall.core.scoring import Counts, Mistake
+from rolecall.memory.runs import ToolCall
 
 
 class Trial(BaseModel):
@@ -43,6 +44,11 @@ class Trial(BaseModel):
         mistakes = [] if reading.failure else scoring.mistakes(gold, found)
         return [m for m in mistakes if any(a and a.role in roles for a in (m.gold, m.predicted))]
 
+    def rewritten(self, prose: Mapping[str, Mapping[str, str]]) -> "Trial":
+        """With these sentences, by role and level, and no readings yet."""
+        rules = {role: rule.changed(**prose.get(role, {})) for role, rule in self.rules.items()}
+        return Trial(round=self.round, rules=rules)
+
     def with_checks(self, checks: Mapping[str, tuple[str, ...]]) -> "Trial":
         rules = {role: rule.changed(checks=checks[role]) for role, rule in self.rules.items()}
         return self.model_copy(update={"rules": rules})
@@ -58,6 +64,8 @@ class Branch(BaseModel):
     type: str
     round: int = 0
     recalled: list[Revision] = []
+    namesakes: list[Revision] = []
+    """What other branches have learned for roles of the same names, as of the last meeting."""
     draft: Trial = Trial()
     """The rules being tried in this round."""
     best: Trial = Trial()
@@ -77,6 +85,8 @@ class Branch(BaseModel):
     feedback: str = ""
     stalls: dict[str, int] = {}
     """How often each role was rewritten to no gain."""
+    tool_calls: list[ToolCall] = []
+    """The writer's, until the step's entry in the trace takes them."""
     history: list[Revision] = []
     problems: list[str] = []
 

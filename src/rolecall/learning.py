@@ -6,14 +6,16 @@ from rolecall import llm_choice
 from rolecall.agents.llm.budget import Budget
 from rolecall.agents.llm.providers import Llm
 from rolecall.core.documents import Document
-from rolecall.core.errors import RolecallError
+from rolecall.core.fingerprint import fingerprint
 from rolecall.core.schema import Schema
 from rolecall.graph.comparison import compare_with_llm
+from rolecall.graph.optimize.adviser import Adviser
 from rolecall.graph.optimize.report import OptimizeReport
 from rolecall.graph.optimize.run import optimize
 from rolecall.graph.optimize.settings import OptimizeSettings
 from rolecall.graph.progress import OnProgress
 from rolecall.graph.training import settings_after_optimize, train_mile
+from rolecall.graph.validation import revalidated
 from rolecall.memory.labels import LabelStore
 from rolecall.memory.record import Record
 from rolecall.memory.runs import RunLog
@@ -32,6 +34,12 @@ def learn(
     budget: Budget,
     on_progress: OnProgress,
 ) -> OptimizeReport:
+    mile_settings = settings_after_optimize(record, labels) if mile is True else mile or None
+    adviser = mile_settings and Adviser(
+        record.folder,
+        lambda: train_mile(record, labels, schema, mile_settings, on_progress),
+        fingerprint(mile_settings, [document.to_json() for document in labels]),
+    )
     with (
         llm_choice.choose(record, llm) as reader,
         llm_choice.choose(record, writer_llm, "writer_llm") as writer,
@@ -44,21 +52,23 @@ def learn(
             settings,
             llm=reader,
             writer_llm=writer or reader,
+            adviser=adviser,
             budget=budget,
             on_progress=on_progress,
         )
         LabelStore(record).keep(labels)
-        mile_settings = settings_after_optimize(record, labels) if mile is True else mile
-        try:
-            if mile_settings:
-                report.mile = train_mile(record, labels, schema, mile_settings, on_progress)
-        except RolecallError as error:
-            report.problems.append(f"the rules are saved, but MILE was not trained: {error}")
-        if report.mile and not report.problems:
+        if adviser is None:
+            return report
+        if adviser.report is None:
+            report.problems.append(f"the rules are saved, but MILE was not trained: {adviser.problem}")
+            return report
+        report.mile, training = adviser.report, adviser.report.training
+        report.mile.strategy = revalidated(record, labels, training)
+        if not report.problems:
             log = RunLog(record, report.run)
             before = log.usage()
             report.mile.strategy = compare_with_llm(
-                record, labels, report.mile, log, reader, budget, on_progress
+                record, labels, training, log, reader, budget, on_progress
             )
             report.usage = report.usage if log.usage() == before else log.usage()
     return report

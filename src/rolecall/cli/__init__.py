@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from rolecall.cli import bench, data, extract, history, mile, optimize, review, rules
+from rolecall.cli import bench, data, explain, extract, history, mile, optimize, review, rules
 
 app = typer.Typer(
     help="Turn documents into a table of events, with rules learned from a few examples.",
@@ -17,6 +17,7 @@ app = typer.Typer(
 )
 for command in (optimize.optimize, extract.extract, history.trace):
     app.command()(command)
+app.add_typer(explain.app)
 app.add_typer(data.app)
 app.add_typer(review.app)
 app.add_typer(rules.app, name="rules")

@@ -12,8 +12,9 @@ from pydantic_core import to_json
 from rich import box, progress
 from rich.console import Console
 from rich.table import Column, Table
+from rich.tree import Tree
 
-from rolecall.core.rules import Rule
+from rolecall.core.rules import Rule, rule_lines
 from rolecall.core.scoring import Score
 from rolecall.graph.progress import OnProgress, Update
 from rolecall.memory.calls import Usage
@@ -22,8 +23,12 @@ _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _BARS = 12
 
 
+def printable(text: str) -> str:
+    return _CONTROL.sub("�", text)
+
+
 def say(text: str = "", style: str | None = None, *, stderr: bool = False) -> None:
-    _console(stderr).print(_CONTROL.sub("�", text), style=style, soft_wrap=True)
+    _console(stderr).print(printable(text), style=style, soft_wrap=True)
 
 
 def print_json(value: object) -> None:
@@ -41,15 +46,18 @@ def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]], text_c
         cells = (
             "-" if cell is None else f"{cell:.1f}" if isinstance(cell, float) else str(cell) for cell in row
         )
-        table.add_row(*(_CONTROL.sub("�", cell) for cell in cells))
+        table.add_row(*(printable(cell) for cell in cells))
     _console(False).print(table)
+
+
+def print_tree(tree: Tree) -> None:
+    _console(False).print(tree)
 
 
 def print_rule(title: str, rule: Rule) -> None:
     say(title + (" (locked)" if rule.locked else ""), "bold")
-    for name, text in (rule.prose | {"checks": ", ".join(rule.checks)}).items():
-        if text:
-            say(f"  {name:<10} {text}")
+    for line in rule_lines(rule):
+        say(line)
 
 
 def with_interval(score: Score) -> str:
@@ -81,7 +89,7 @@ def live_progress() -> Iterator[OnProgress]:
     tasks: dict[str, progress.TaskID] = {}
 
     def note(text: str) -> None:
-        bars.console.print(_CONTROL.sub("�", text), style="dim", soft_wrap=True)
+        bars.console.print(printable(text), style="dim", soft_wrap=True)
 
     def show(update: Update) -> None:
         text = f"{update.task}: {update.note}" if update.task else update.note

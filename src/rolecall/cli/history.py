@@ -1,10 +1,10 @@
 """`trace` and `batch`: looking at a run, and feeding one that waits."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
-from typer import Argument
+from typer import Argument, Option
 
 from rolecall.cli import options
 
@@ -13,30 +13,42 @@ batch = typer.Typer(help="Exchange files with a batch API or an offline GPU mach
 
 def trace(
     run: Annotated[int | None, Argument(help="A run's number. By default, the latest.")] = None,
+    full: Annotated[bool, Option("--full", help="Do not shorten inputs, outputs and tool results.")] = False,
+    prompts: Annotated[bool, Option("--prompts", help="Add every prompt and reply.")] = False,
+    runs: Annotated[bool, Option("--runs", help="List the runs instead.")] = False,
+    mermaid: Annotated[
+        Literal["optimize", "extract"] | None, Option(help="Print this graph as Mermaid instead.")
+    ] = None,
     project: options.ProjectDir = options.DEFAULT_PROJECT,
     as_json: options.AsJson = False,
 ) -> None:
-    """List the steps that a run's graph took."""
-    from rolecall.cli.display import print_json, print_table, say
+    """Show the steps that a run's graph took, with their input, output, time and tokens."""
+    from rolecall.cli import display
+    from rolecall.cli.trace_tree import tree
 
+    if mermaid:
+        from rolecall.graph import diagrams
+
+        return print(diagrams.mermaid(mermaid))
     with options.open_project(project, must_exist=True) as opened:
-        steps = opened.trace(run)
+        if runs:
+            found = opened.runs()
+            rows = (
+                (r.id, r.kind, r.status, r.started, r.usage.calls, r.usage.tokens, r.settings.get("llm"))
+                for r in found
+            )
+            headers = ("Run", "Kind", "Status", "Started (UTC)", "Calls", "Tokens", "")
+            return (
+                display.print_json(found) if as_json else display.print_table(headers, rows, text_columns=4)
+            )
+        steps = opened.trace(run, prompts=prompts)
     if as_json:
-        return print_json(steps)
-    say(f"Run {steps[0].run}" if steps else "The run has not finished a step yet.", "bold")
-    rows = (
-        (
-            s.node,
-            s.type,
-            s.round,
-            s.seconds,
-            s.usage.calls,
-            s.usage.prompt_tokens + s.usage.output_tokens,
-            s.summary,
-        )
-        for s in steps
+        return display.print_json(steps)
+    return (
+        display.print_tree(tree(steps, full=full))
+        if steps
+        else display.say("The run has finished no step yet.")
     )
-    return print_table(("Node", "Type", "Round", "Seconds", "Calls", "Tokens", ""), rows, text_columns=2)
 
 
 @batch.command("import")
