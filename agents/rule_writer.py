@@ -9,6 +9,7 @@ from langchain_core.tools import BaseTool
 
 from rolecall.agents.llm.client import Client, Question
 from rolecall.agents.llm.messages import BadReply, Reply, Request, by_name
+from rolecall.agents.llm.tool_format import RESULT
 from rolecall.agents.tool_choice import choose_tool, describe_tools, tool_request
 from rolecall.agents.writer_prompts import agent_opening, refine_request, seed_request
 from rolecall.core.documents import Mention
@@ -68,7 +69,7 @@ class RuleWriter:
                 return calls, choice
             call, _ = choice.run()
             calls.append(call)
-            messages += [choice.message, {"role": "user", "content": call.result[:_LONGEST_RESULT]}]
+            messages += [choice.message, {"role": "user", "content": RESULT + call.result[:_LONGEST_RESULT]}]
         return calls, None
 
     def cleaned(self, written: dict[str, Any], roles: Sequence[str]) -> Draft:

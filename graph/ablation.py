@@ -52,7 +52,7 @@ def add_tests(record: Record, explanations: Sequence[Explanation], llm: Llm | No
 def _tests(
     record: Record, stored: StoredResult, why: Explanation, extractor: Extractor | None, step: str
 ) -> list[RuleTest]:
-    index = original(stored, why.event, why.type, why.trigger)
+    index = original(record, stored, why.event)
     if index is None or not why.rules:
         return []
     mention, evidence, rule = Mention(stored.document, index), stored.evidence[index], why.rules[0].rule

@@ -1,8 +1,8 @@
 """One run's log, LLM clients and budget, from its start to however it ends."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, field
+from contextlib import closing, contextmanager
+from typing import Self
 
 from langsmith import tracing_context
 
@@ -16,51 +16,52 @@ from rolecall.memory.record import Record
 from rolecall.memory.runs import RunLog
 
 
-@dataclass
 class Session:
-    meter: Meter
-    clients: list[Client] = field(default_factory=list)
-
-    @property
-    def log(self) -> RunLog:
-        return self.meter.log
+    def __init__(self, record: Record, log: RunLog, budget: Budget) -> None:
+        self.log, self.meter = log, Meter(log, CallCache(record), budget, waiting={})
+        self._requests = record.folder / "batch" / "requests.jsonl"
+        self._clients: list[Client] = []
 
     def client(self, llm: Llm) -> Client:
         """One for each LLM, so that a model in two jobs loads once."""
-        if not any(client.llm == llm for client in self.clients):
-            self.clients.append(Client(llm, self.meter))
-        return next(client for client in self.clients if client.llm == llm)
+        if not any(client.llm == llm for client in self._clients):
+            self._clients.append(Client(llm, self.meter))
+        return next(client for client in self._clients if client.llm == llm)
+
+    def close(self) -> None:
+        while self._clients:
+            self._clients.pop().close()
+
+    @contextmanager
+    def running(self) -> Iterator[Self]:
+        """Marks the run by how this ends. After a failure, the next use gets new clients."""
+        log, cache, waiting = self.log, self.meter.cache, self.meter.waiting
+        log.mark("running")
+        waiting.clear()
+        try:
+            # A tracing variable left in the environment would upload the documents.
+            with tracing_context(enabled=False):
+                yield self
+        except BaseException as error:
+            self.close()
+            if isinstance(error, WaitingForBatch):
+                write_requests(self._requests, waiting, cache)
+                log.mark("waiting")
+                raise WaitingForBatch(
+                    f"{len(waiting)} requests are in {self._requests}. Have them answered, "
+                    "run `batch import ANSWERS`, then run this command again."
+                ) from None
+            if isinstance(error, RunFailed):
+                cache.expire_rejected(log.run)
+            log.mark("failed" if isinstance(error, RunFailed) else "stopped")
+            raise
+        cache.expire_rejected(log.run)
+        log.mark("done")
+        if any(client.llm.provider == "batch" for client in self._clients):
+            self._requests.unlink(missing_ok=True)
 
 
 @contextmanager
 def open_session(record: Record, log: RunLog, budget: Budget) -> Iterator[Session]:
-    log.mark("running")
-    cache = CallCache(record)
-    session = Session(Meter(log, cache, budget, waiting={}))
-    requests = record.folder / "batch" / "requests.jsonl"
-    try:
-        # A tracing variable left in the environment would upload the documents.
-        with tracing_context(enabled=False):
-            yield session
-    except WaitingForBatch:
-        write_requests(requests, session.meter.waiting, cache)
-        log.mark("waiting")
-        raise WaitingForBatch(
-            f"{len(session.meter.waiting)} requests are in {requests}. Have them answered, "
-            "run `batch import ANSWERS`, then run this command again."
-        ) from None
-    except RunFailed:
-        cache.expire_rejected(log.run)
-        log.mark("failed")
-        raise
-    except BaseException:
-        log.mark("stopped")
-        raise
-    else:
-        cache.expire_rejected(log.run)
-        log.mark("done")
-        if any(client.llm.provider == "batch" for client in session.clients):
-            requests.unlink(missing_ok=True)
-    finally:
-        for client in session.clients:
-            client.close()
+    with closing(Session(record, log, budget)) as session, session.running():
+        yield session

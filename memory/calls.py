@@ -38,6 +38,13 @@ class Usage(BaseModel):
     def tokens(self) -> int:
         return self.prompt_tokens + self.output_tokens
 
+    def __str__(self) -> str:
+        cost = "cost unknown" if self.cost is None else f"${self.cost:.4f}"
+        return (
+            f"{self.calls} LLM calls and {self.cache_hits} from the cache: "
+            f"{self.prompt_tokens:,} prompt tokens, {self.output_tokens:,} output tokens, {cost}."
+        )
+
 
 class StoredReply(NamedTuple):
     reply: str

@@ -106,21 +106,16 @@ def explain(
     return explanations
 
 
-def original(stored: StoredResult, index: int, event_type: str, trigger: Span | None) -> int | None:
+def original(record: Record, stored: StoredResult, index: int) -> int | None:
     """Where the models' own result has this event. A user may have added or deleted events."""
-    same = [
-        position
-        for position, other in enumerate(stored.document.events or [])
-        if (other.type, other.trigger) == (event_type, trigger)
-    ]
-    return index if index in same else next(iter(same), None)
+    return Corrections(record).verdicts(stored.document).shown[index].answer
 
 
 def _explanation(
     record: Record, stored: StoredResult, run: RunLog, shown: Document, index: int, role: str
 ) -> Explanation:
     event = (shown.events or [])[index]
-    position = original(stored, index, event.type, event.trigger)
+    position = original(record, stored, index)
     evidence = _NOTHING if position is None else stored.evidence[position]
     extracted = [] if position is None else of_role((stored.document.events or [])[position].arguments, role)
     weighed = of_role(evidence.mile.arguments + evidence.mile.alternatives, role) if evidence.mile else []

@@ -9,6 +9,9 @@ from typing import Any
 
 from rolecall.agents.llm.messages import JsonSchema, Message, Request, json_object, one_of
 
+RESULT = "Result: "
+"""How a turn starts that holds what a tool returned."""
+
 
 def call_shape(functions: Iterable[dict[str, Any]]) -> JsonSchema:
     """The reply that calls one of these functions, each given as OpenAI describes one."""
@@ -44,8 +47,12 @@ def native_messages(messages: list[Message]) -> list[dict[str, Any]]:
             function = {"name": arguments.pop("tool"), "arguments": json.dumps(arguments, ensure_ascii=False)}
             call = {"id": f"call_{position}", "type": "function", "function": function}
             turns.append({"role": "assistant", "content": "", "tool_calls": [call]})
-        elif turns and "tool_calls" in turns[-1]:
-            turns.append({**message, "role": "tool", "tool_call_id": f"call_{position - 1}"})
-        else:
-            turns.append(message)
+            continue
+        is_result = message["content"].startswith(RESULT)
+        if turns and "tool_calls" in turns[-1]:
+            content = message["content"] if is_result else "Shown to the user."
+            turns.append({"role": "tool", "tool_call_id": f"call_{position - 1}", "content": content})
+            if is_result:
+                continue
+        turns.append(message)
     return turns

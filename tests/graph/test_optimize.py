@@ -83,7 +83,8 @@ def test_held_out_examples_reach_the_writer_only_after_their_score_is_taken(proj
     server.model = learns_late
     labels = attacks(13) + attacks(13, kind="raid")
     report = learn(project, labels, llm=llm.model_copy(update={"concurrency": 1}))
-    assert [asked.prompt.count("Text: ") for asked in server.asked if asked.is_writer] == [8] * 6 + [13] * 2
+    openings = [asked for asked in server.asked if asked.is_writer and not asked.is_follow_up]
+    assert [asked.prompt.count("Text: ") for asked in openings] == [8] * 6 + [13] * 2
     assert (report.held_out.events, report.held_out.after.f1) == (10, 50)
     assert report.held_out.after.interval
     assert report.on_examples.after.f1 > 50

@@ -66,11 +66,7 @@ def with_interval(score: Score) -> str:
 
 
 def describe_usage(usage: Usage) -> str:
-    cost = "cost unknown" if usage.cost is None else f"${usage.cost:.4f}"
-    return (
-        f"{usage.calls} LLM calls and {usage.cache_hits} from the cache: "
-        f"{usage.prompt_tokens:,} prompt tokens, {usage.output_tokens:,} output tokens, {cost}."
-    )
+    return str(usage)
 
 
 @contextmanager
