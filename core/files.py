@@ -1,13 +1,14 @@
 """Reading and writing files, with errors that name the file and line."""
 
 import codecs
+import io
 import json
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from itertools import count
 from pathlib import Path
-from typing import Any, TextIO, TypeVar
+from typing import Any, BinaryIO, TextIO, TypeVar
 from uuid import uuid4
 
 import yaml
@@ -20,36 +21,51 @@ Model = TypeVar("Model", bound=BaseModel)
 
 _GAP = re.compile(r"[\s\ufeff\x1a]*")
 _LONE_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
+_SIGNATURES = {
+    b"%PDF-": "a PDF",
+    b"PK\x03\x04": "a zip file, such as DOCX or XLSX",
+    b"PAR1\x15": "a Parquet file",
+    b"\x1f\x8b": "a gzip file",
+    b"\xd0\xcf\x11\xe0": "an old or encrypted Office file",
+}
 _NOT_WESTERN = re.compile(rb"[\x80-\xff]{5}|[\x00\x81\x8d\x8f\x90\x9d]")
 
 
 @contextmanager
 def open_text(path: Path, declared: str | None = None) -> Iterator[TextIO]:
     """The file as a stream of text, with its own line ends. `declared` serves if it is not UTF-8."""
-    try:
+    with ExitStack() as stack:
         with blame(str(path)):
-            encoding = _encoding(path, declared)
-        with path.open(encoding=encoding, newline="") as stream:
-            yield stream
-    except UnicodeError as error:
-        raise InputError(f"{path}: cut off, or in more than one encoding ({error})") from None
+            stream: BinaryIO = stack.enter_context(path.open("rb"))
+            if not stream.seekable():
+                stream = io.BytesIO(piped := stream.read(limits.FILE_BYTES + 1))
+                limits.check(len(piped), limits.FILE_BYTES, "bytes")
+            encoding = _encoding(stream, declared)
+        stream.seek(0)
+        try:
+            yield stack.enter_context(io.TextIOWrapper(stream, encoding, newline=""))
+        except UnicodeError as error:
+            raise InputError(f"{path}: cut off, or in more than one encoding ({error})") from None
 
 
-def _encoding(path: Path, declared: str | None) -> str:
+def _encoding(stream: BinaryIO, declared: str | None) -> str:
+    chunk = stream.read(limits.MEGABYTE)
+    for start, kind in _SIGNATURES.items():
+        if chunk.startswith(start):
+            raise ValueError(f"this is {kind}, not text. Give it the right suffix")
+    if chunk.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
+        return "utf-32"
+    if chunk.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return "utf-16"
+    if chunk.count(0) > max(len(chunk) // 10, 8):
+        return _legacy_encoding(chunk)
     decoder = codecs.getincrementaldecoder("utf-8")()
-    with path.open("rb") as stream:
-        start = stream.peek(4)
-        if start.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-            return "utf-32"
-        if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-            return "utf-16"
-        while chunk := stream.read(limits.MEGABYTE):
-            if b"\0" in start[:4]:
-                return _legacy_encoding(chunk)
-            try:
-                decoder.decode(chunk)
-            except UnicodeDecodeError:
-                return declared or _legacy_encoding(chunk)
+    while chunk:
+        try:
+            decoder.decode(chunk)
+        except UnicodeDecodeError:
+            return declared or _legacy_encoding(chunk)
+        chunk = stream.read(limits.MEGABYTE)
     return "utf-8-sig"
 
 
@@ -110,6 +126,20 @@ def blame(origin: str) -> Iterator[None]:
         raise InputError(f"{origin}: {describe(error)}") from None
     except (TypeError, IndexError, AttributeError) as error:
         raise InputError(f"{origin}: the record does not have the expected shape ({error})") from None
+
+
+@contextmanager
+def parsing(path: Path, kind: str) -> Iterator[None]:
+    """Reports a library's failure to read a file as bad input. Each has error classes of its own."""
+    with blame(str(path)):
+        if not path.stat().st_size:
+            raise ValueError("the file is empty")
+        try:
+            yield
+        except (InputError, limits.PastLimit, PermissionError):
+            raise
+        except Exception as error:
+            raise ValueError(f"cut off, damaged or not {kind} ({error})") from None
 
 
 def read_json_values(path: Path) -> Iterator[tuple[str, Any]]:

@@ -24,9 +24,13 @@ ROLES = 500
 _CELL_ADDRESS = re.compile(rb"""\sr\s*=\s*["']([A-Za-z]*)(\d{1,10})["']""")
 
 
+class PastLimit(ValueError):
+    pass
+
+
 def check(amount: int, limit: int, what: str) -> None:
     if amount > limit:
-        raise ValueError(f"more than {limit:,} {what}, which is the limit")
+        raise PastLimit(f"more than {limit:,} {what}, which is the limit")
 
 
 def check_size(path: Path, limit: int = FILE_BYTES) -> None:

@@ -1,6 +1,6 @@
 """What the API accepts as documents and schemas, and the calls that need no project."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -9,21 +9,45 @@ from rolecall.core import evaluation, formats
 from rolecall.core.documents import Document
 from rolecall.core.errors import InputError
 from rolecall.core.formats import coreference
+from rolecall.core.formats.columns import Columns
+from rolecall.core.formats.inputs import Inputs
 from rolecall.core.formats.native import Absent
+from rolecall.core.formats.records import Source
 from rolecall.core.schema import Schema
 from rolecall.evals.heads import head_identities
 
 FilePath = str | PathLike[str]
 Documents = FilePath | Iterable[FilePath | Document | Mapping[str, Any]]
-"""A file, or any mix of files, documents and records in the JSON Lines format."""
+"""A file, folder or glob, or any mix of those, documents and records in the JSON Lines format."""
 
 EXAMPLE = Path(__file__).parent / "example"
 """The bundled example's folder: `labels.jsonl`, `schema.yaml` and `reports.jsonl`."""
 
 
-def load_documents(source: Documents, absent: Absent) -> list[Document]:
+def _sources(source: Documents) -> Iterator[Source]:
     items = [source] if isinstance(source, str | PathLike | Document | Mapping) else source
-    return formats.read_documents((Path(i) if isinstance(i, str | PathLike) else i for i in items), absent)
+    return (Path(item) if isinstance(item, str | PathLike) else item for item in items)
+
+
+def load_documents(source: Documents, absent: Absent) -> list[Document]:
+    return formats.read_documents(_sources(source), absent)
+
+
+def open_inputs(
+    source: Documents,
+    *,
+    text_column: str | None = None,
+    id_column: str | None = None,
+    exclude: Iterable[FilePath | None] = (),
+    base: FilePath | None = None,
+) -> Inputs:
+    """Documents to extract from, read as they are needed. `-` is standard input.
+
+    Nothing in `exclude` is read from a folder or a glob. A file's id is its path from `base`, by default the
+    working directory.
+    """
+    excluded = [Path(path) for path in exclude if path]
+    return Inputs(_sources(source), Columns(text_column, id_column), excluded, Path(base) if base else None)
 
 
 def load_schema(source: FilePath | Schema | None) -> Schema:

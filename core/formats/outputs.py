@@ -1,0 +1,111 @@
+"""Writes documents in the format that a file's suffix names, without holding them in memory."""
+
+import json
+import os
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from datetime import date
+from pathlib import Path
+from tempfile import TemporaryFile
+from typing import TYPE_CHECKING
+
+from rolecall.core.documents import Document
+from rolecall.core.errors import InputError
+from rolecall.core.files import replacing
+from rolecall.core.formats import layouts, table_files
+from rolecall.core.schema import Schema, fold
+
+if TYPE_CHECKING:
+    import pandas
+
+_LINES = (".jsonl", ".jsonlines", ".ndjson")
+_REPORT = (".html", ".htm")
+SUFFIXES = (".jsonl", *table_files.SUFFIXES, ".html")
+
+
+def check_output(path: Path) -> None:
+    """Refuses, before any work is done, a file that could not be written after it."""
+    if path.suffix.lower() not in (*_LINES, *_REPORT, *table_files.SUFFIXES) or path.is_dir():
+        raise InputError(f"{path}: the output is a file whose name must end in one of {', '.join(SUFFIXES)}")
+    folder = next(parent for parent in path.absolute().parents if parent.exists())
+    if not (folder.is_dir() and os.access(folder, os.W_OK | os.X_OK)):
+        raise InputError(f"{path}: {folder} is not a folder that can be written to")
+
+
+@contextmanager
+def open_writer(path: Path, schema: Schema | None = None) -> Iterator[Callable[[Document], object]]:
+    """Gives a function that takes each document. `path` is replaced only if the block ends without an error."""
+    check_output(path)
+    contents = layouts.Contents(schema)
+    if path.suffix.lower() in _LINES:
+        with replacing(path) as partial, partial.open("w", encoding="utf-8", newline="\n") as stream:
+            yield lambda document: stream.write(_json_line(document, contents))
+        return
+    # The columns are known only at the end, so the documents wait on disk. The system's temporary
+    # folder may be in memory.
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with TemporaryFile(dir=path.parent) as waiting:
+
+        def write(document: Document) -> None:
+            contents.add(document)
+            waiting.write(document.model_dump_json(exclude_defaults=True).encode() + b"\n")
+
+        yield write
+        waiting.seek(0)
+        _finish(path, (Document.model_validate_json(line) for line in waiting), contents)
+
+
+def _finish(path: Path, documents: Iterable[Document], contents: layouts.Contents) -> None:
+    suffix = path.suffix.lower()
+    if suffix in _REPORT:
+        from rolecall.core.formats.report import write_report
+
+        write_report(path, documents, contents)
+    elif contents.results or not contents.documents:
+        table_files.write_table(path, *layouts.results_table(documents, contents))
+    elif suffix == ".xlsx" and contents.longest > table_files.EXCEL_CHARACTERS:
+        limit = f"{table_files.EXCEL_CHARACTERS:,} characters"
+        raise InputError(f"{path}: a text is longer than the {limit} that a cell holds. Write .csv or .jsonl")
+    else:
+        table_files.write_table(path, *layouts.label_sheet(documents, contents))
+
+
+def write_documents(path: Path, documents: Iterable[Document], schema: Schema | None = None) -> None:
+    with open_writer(path, schema) as write:
+        for document in documents:
+            write(document)
+
+
+def to_jsonl(documents: Iterable[Document], schema: Schema | None = None) -> str:
+    contents = layouts.Contents(schema)
+    return "".join(_json_line(document, contents) for document in documents)
+
+
+def _json_line(document: Document, contents: layouts.Contents) -> str:
+    record = document.to_json()
+    for event, written in zip(document.events or [], record.get("events", []), strict=True):
+        for argument, value in zip(event.arguments, written["arguments"], strict=True):
+            if (fold(event.type), fold(argument.role)) in contents.kinds:
+                value["normalised"] = contents.normalised(document, event, argument)
+    line = json.dumps(record, ensure_ascii=False, default=date.isoformat)
+    # Legal inside a JSON string, but many line readers split on them.
+    for character in "\x85\u2028\u2029":
+        line = line.replace(character, f"\\u{ord(character):04x}")
+    return line + "\n"
+
+
+def to_dataframe(documents: Iterable[Document], schema: Schema | None = None) -> "pandas.DataFrame":
+    """The table of results: one row an event, and one for each document that failed or has none."""
+    import pandas
+    import pyarrow
+
+    held, contents = list(documents), layouts.Contents(schema)
+    for document in held:
+        contents.add(document)
+    header, rows = layouts.results_table(held, contents)
+    # Otherwise a missing page would turn the others into floats.
+    nullable = {pyarrow.int64(): pandas.Int64Dtype(), pyarrow.bool_(): pandas.BooleanDtype()}
+    frame: pandas.DataFrame = table_files.arrow_table(header, list(rows)).to_pandas(
+        types_mapper=nullable.get, date_as_object=False
+    )
+    return frame

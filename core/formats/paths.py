@@ -1,0 +1,73 @@
+"""Turns files, folders and globs into files, each with a name that can serve as its id."""
+
+import glob
+import os
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+from rolecall.core.errors import InputError
+
+STDIN = Path("-")
+PROJECT_MARKER = "record.sqlite"
+
+# Hidden files, Office's lock files, and what Windows and zip tools leave behind.
+_CLUTTER = re.compile(r"\.|~\$|(Thumbs\.db|desktop\.ini|__MACOSX)$")
+
+
+def expand(path: Path, exclude: Sequence[Path] = ()) -> list[Path]:
+    """The files that a folder or a glob stands for, in a fixed order."""
+    if path.exists():
+        found = [path]
+    elif glob.has_magic(str(path)):
+        found = [Path(name) for name in sorted(glob.glob(str(path), recursive=True))]  # noqa: PTH207
+        found = [p for p in found if not (_CLUTTER.match(p.name) or any(map(_is_project, p.parents)))]
+    else:
+        raise InputError(f"{path}: No such file or directory")
+    excluded = {place.resolve() for place in exclude}
+    seen: set[Path] = set()
+    return list(dict.fromkeys(file for place in found for file in _walk(place, excluded, seen)))
+
+
+def _is_project(folder: Path) -> bool:
+    return os.path.exists(folder / PROJECT_MARKER)  # noqa: PTH110
+
+
+def _walk(path: Path, excluded: set[Path], seen: set[Path]) -> Iterator[Path]:
+    real = Path(os.path.realpath(path))
+    if real in seen or not excluded.isdisjoint([real, *real.parents]):
+        return
+    if not path.is_dir():
+        yield path
+    elif not os.access(path, os.R_OK | os.X_OK):
+        yield path
+    elif not _is_project(path):
+        # A link may lead back to a folder above it.
+        seen.add(real)
+        for child in sorted(path.iterdir()):
+            if not _CLUTTER.match(child.name):
+                yield from _walk(child, excluded, seen)
+
+
+class Names:
+    """A file's path from the working directory, or else from just above the folder that holds the inputs."""
+
+    def __init__(self, given: Iterable[Path], base: Path | None = None) -> None:
+        self._base = _absolute(base or Path())
+        roots = [_absolute(_fixed_part(path)) for path in given]
+        outside = [root.parent for root in roots if not root.is_relative_to(self._base)]
+        self._outside = Path(os.path.commonpath(outside)) if outside else self._base
+
+    def of(self, file: Path) -> str:
+        file = _absolute(file)
+        base = next((b for b in (self._base, self._outside) if file.is_relative_to(b)), file.parent)
+        # A name that is not UTF-8 could not be written to any output.
+        return os.fsencode(file.relative_to(base).as_posix()).decode(errors="backslashreplace")
+
+
+def _absolute(path: Path) -> Path:
+    return Path(os.path.normpath(path.absolute()))
+
+
+def _fixed_part(path: Path) -> Path:
+    return next(p for p in (path, *path.parents) if p.exists() or not glob.has_magic(str(p)))
