@@ -52,6 +52,8 @@ class EventType(BaseModel):
     template: str = ""
     """A sentence with a `{role}` slot for each argument. A role may have several slots."""
     category: str = ""
+    trigger: bool = Field(default=True, exclude_if=bool)
+    """False if the type has no trigger. A document then holds one such event at most."""
 
     @model_validator(mode="before")
     @classmethod

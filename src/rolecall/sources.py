@@ -54,12 +54,17 @@ def load_schema(source: FilePath | Schema | None) -> Schema:
     return source if isinstance(source, Schema) else formats.read_schema(Path(source)) if source else Schema()
 
 
-def convert(labels: Documents, out: FilePath | None = None) -> list[Document]:
-    """Labels in any supported format as documents with exact offsets, written to `out` if given."""
-    documents = load_documents(labels, Absent.REFUSE)
-    documents = Schema().covering(documents).respell(documents)
+def convert(
+    labels: Documents, out: FilePath | None = None, *, schema: FilePath | Schema | None = None
+) -> list[Document]:
+    """Labels or results in any supported format as documents with exact offsets, written to `out` if given."""
     if out:
-        formats.write_documents(Path(out), documents)
+        formats.check_output(Path(out))
+    documents = load_documents(labels, Absent.REFUSE)
+    covering = load_schema(schema).covering(documents)
+    documents = covering.respell(documents)
+    if out:
+        formats.write_documents(Path(out), documents, covering)
     return documents
 
 
@@ -77,6 +82,11 @@ def evaluate(
     if the labels have a `coreference` key, or if `coref` is the WikiEvents cluster file that goes with them.
     """
     labels, results = load_documents(gold, Absent.REFUSE), load_documents(predicted, Absent.KEEP_EMPTY)
+    labels = [document for document in labels if document.events is not None]
+    if not labels:
+        raise InputError(
+            f"{gold if isinstance(gold, str | PathLike) else 'labels'}: no document has `events`"
+        )
     if coref:
         if not isinstance(gold, str | PathLike):
             raise InputError("A cluster file goes with one WikiEvents label file")

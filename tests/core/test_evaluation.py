@@ -104,3 +104,76 @@ def test_wikievents_clusters_credit_answers_that_lost_their_offsets(public_data)
         del argument["start"], argument["end"]
     result = rolecall.evaluate(labels, results, coref=public_data / "wikievents/coref/dev.jsonlines")
     assert result.arg_c.f1 < result.coreference.arg_c.f1 <= 100
+
+
+TEXT = "Rebels shelled Homs and police raided Hama after the blast."
+
+
+def found(*events):
+    def event(kind, trigger, *values):
+        roles = [{"role": "place" if value[0] == "H" else "doer", "text": value} for value in values]
+        return {"type": kind, "trigger": trigger, "arguments": roles}
+
+    return [{"id": "d", "text": TEXT, "events": [event(*given) for given in events]}]
+
+
+def counts(score):
+    return score.correct, score.predicted, score.gold
+
+
+def test_found_events_are_scored_end_to_end():
+    gold = found(("attack", "shelled", "Rebels", "Homs"), ("raid", "raided", "police"), ("attack", "blast"))
+    results = found(("attack", "blast", "Homs"), ("attack", "raided", "police"), ("attack", "after"))
+    result = rolecall.evaluate(gold, results)
+    assert (counts(result.trig_i), counts(result.trig_c)) == ((2, 3, 3), (1, 3, 3))
+    assert (counts(result.arg_c), counts(result.arg_c_any_trigger)) == ((0, 2, 3), (1, 2, 3))
+
+
+def test_an_event_found_twice_or_in_a_text_with_none_is_extra():
+    twice = rolecall.evaluate(
+        found(("attack", "shelled", "Homs")), found(*[("attack", "shelled", "Homs")] * 2)
+    )
+    assert counts(twice.trig_i) == counts(twice.trig_c) == counts(twice.arg_c) == (1, 2, 1)
+    assert counts(rolecall.evaluate(found(), found(("attack", "blast"))).trig_c) == (0, 1, 0)
+
+
+def test_labels_without_triggers_match_the_most_similar_event_of_their_type():
+    gold = found(("attack", None, "Rebels", "Homs"), ("attack", None, "police", "Hama"))
+    right = found(("attack", "raided", "police", "Hama"), ("attack", "shelled", "Rebels", "Homs"))
+    assert (rolecall.evaluate(gold, right).trig_c.f1, rolecall.evaluate(gold, right).arg_c.f1) == (100, 100)
+    mixed_up = found(("attack", None, "Rebels", "Hama"), ("attack", None, "police", "Homs"))
+    assert rolecall.evaluate(gold, mixed_up).arg_c.f1 == 50
+
+
+def test_an_unreadable_file_is_missed_and_an_unlabelled_text_is_not_scored():
+    unread = {"id": "d", "text": "", "status": "failed", "error": "cut off"}
+    gold = [*found(("attack", "shelled", "Homs")), {"id": "attack-0", "text": attack(0)["text"]}]
+    result = rolecall.evaluate(gold, [unread, attack(0)])
+    assert (counts(result.arg_c), result.failed_documents, result.unlabelled_documents) == ((0, 0, 1), 1, 1)
+
+
+EVENTS = st.lists(
+    st.tuples(
+        st.sampled_from("ab"), st.sampled_from([None, "shelled", "raided"]), st.sampled_from(["Homs", "Hama"])
+    ),
+    max_size=4,
+)
+
+
+@given(EVENTS, EVENTS)
+def test_matching_uses_each_event_once(gold, predicted):
+    result = rolecall.evaluate(found(*gold), found(*predicted))
+    assert counts(result.trig_c)[1:] == counts(result.arg_c)[1:] == (len(predicted), len(gold))
+    assert result.trig_c.correct <= result.trig_i.correct <= min(len(gold), len(predicted))
+    assert result.arg_c.correct <= result.arg_c_any_trigger.correct
+    itself = rolecall.evaluate(found(*gold), found(*reversed(gold)))
+    assert itself.trig_c.correct == itself.arg_c.correct == len(gold)
+
+
+def test_calibration_error_is_the_gap_between_confidence_and_precision():
+    results = found(("attack", "shelled", "Rebels", "Hama"))
+    gold = found(("attack", "shelled", "Rebels", "Homs"))
+    assert rolecall.evaluate(gold, results).calibration_error is None
+    for argument in results[0]["events"][0]["arguments"]:
+        argument |= {"confidence": 0.9, "source": "mile"}
+    assert rolecall.evaluate(gold, results).calibration_error.value == 0.4

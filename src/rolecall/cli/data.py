@@ -1,8 +1,9 @@
-"""`evaluate` and `convert`: the commands that need no project."""
+"""`init`, `evaluate` and `convert`: the commands that need no project."""
 
+import shlex
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 from typer import Argument, Option
@@ -10,6 +11,25 @@ from typer import Argument, Option
 from rolecall.cli import options
 
 app = typer.Typer()
+
+
+@app.command()
+def init(
+    folder: Annotated[Path, Argument(help="Where the files go.")] = Path(),
+    schema: Annotated[
+        Path | None, Option(metavar="FILE", help="Write only an empty sheet, with this schema's roles.")
+    ] = None,
+    sheet: Annotated[Literal["csv", "xlsx"], Option(help="The label sheet's format.")] = "csv",
+) -> None:
+    """Write a starter schema and label sheet, to edit into your own."""
+    from rolecall import starter
+
+    written = starter.init(folder, schema=schema, sheet=sheet)
+    print(
+        f"Wrote {' and '.join(map(str, written))}. Put in about five events of each of your types, then run:\n"
+        + shlex.join(["rolecall", "optimize", str(written[-1]), "--schema", str(schema or written[0])]),
+        file=sys.stderr,
+    )
 
 
 @app.command()
@@ -25,7 +45,7 @@ def evaluate(
     ] = None,
     as_json: options.AsJson = False,
 ) -> None:
-    """Score results against labels: Arg-I and Arg-C on exact offsets."""
+    """Score results against labels: triggers and arguments, on exact offsets."""
     from rolecall import sources
     from rolecall.cli.display import print_json, print_table, say
 
@@ -41,12 +61,16 @@ def evaluate(
         f"{result.failed_documents} failed, {result.missing_documents} are missing, and "
         f"{result.unlabelled_documents} have no labels and are not scored."
     )
-    lines = {"Arg-I": result.arg_i, "Arg-C": result.arg_c}
+    lines = {"Trig-I": result.trig_i, "Trig-C": result.trig_c, "Arg-I": result.arg_i, "Arg-C": result.arg_c}
+    if result.trig_c.f1 < 100:
+        lines["Arg-C with any trigger"] = result.arg_c_any_trigger
     for kind, lenient in (("Head", result.head), ("Coreference", result.coreference)):
         lines |= {f"{kind} Arg-I": lenient.arg_i, f"{kind} Arg-C": lenient.arg_c} if lenient else {}
     for name, score in lines.items():
         figures = f"precision {score.precision:.2f}, recall {score.recall:.2f}, F1 {score.f1:.2f}"
         say(f"{name}: {figures}{_interval(score.interval)}", "bold")
+    if error := result.calibration_error:
+        say(f"Expected calibration error: {error.value:.3f}{_interval(error.interval, 3)}")
     if comparison := result.comparison:
         difference = f"{comparison.difference:+.2f}{_interval(comparison.interval)}"
         say(f"Against {against} (Arg-C {comparison.other.f1:.2f}): {difference}", "bold")
@@ -55,19 +79,28 @@ def evaluate(
 
 @app.command()
 def convert(
-    labels: Annotated[Path, Argument(metavar="INPUT", help="Labels in any supported format.")],
-    out: Annotated[Path | None, Option(metavar="FILE", help="A .jsonl file. By default, stdout.")] = None,
+    inputs: Annotated[
+        list[Path], Argument(metavar="INPUT...", help="Labels or results, in any supported format.")
+    ],
+    out: Annotated[
+        Path | None,
+        Option(
+            metavar="FILE", help="A .jsonl, .csv, .tsv, .xlsx, .parquet or .html file. By default, stdout."
+        ),
+    ] = None,
+    schema: options.SchemaFile = None,
 ) -> None:
-    """Rewrite labels as Rolecall's JSON Lines, with exact offsets."""
+    """Rewrite labels or results in another format, with exact offsets."""
     from rolecall import sources
     from rolecall.core.formats import to_jsonl
 
-    documents = sources.convert(labels, out)
+    known = sources.load_schema(schema)
+    documents = sources.convert(inputs, out, schema=known)
     if out:
         print(f"Wrote {len(documents)} documents to {out}.", file=sys.stderr)
     else:
-        sys.stdout.write(to_jsonl(documents))
+        sys.stdout.write(to_jsonl(documents, known))
 
 
-def _interval(interval: tuple[float, float] | None) -> str:
-    return f" (95% interval {interval[0]:.2f} to {interval[1]:.2f})" if interval else ""
+def _interval(interval: tuple[float, float] | None, places: int = 2) -> str:
+    return f" (95% interval {interval[0]:.{places}f} to {interval[1]:.{places}f})" if interval else ""
