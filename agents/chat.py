@@ -18,8 +18,9 @@ _MOST_TOKENS = 200
 _TASK = """\
 A user asks about a project that extracts events from documents. Answer each question with one tool call:
 {tools}
-In `about`, list the names that the question is about, each copied exactly: document ids, roles, event types, \
-values or a round's number. A short follow-up keeps the tool and the other names of the question before it.
+In `about`, list the names that the question is about, each copied exactly: document ids, roles, \
+event types, values or a round's number. A short follow-up keeps the tool and the other names of the \
+question before it.
 Reply with one JSON object."""
 
 _DEMONSTRATIONS: list[tuple[str, str, dict[str, object]]] = [

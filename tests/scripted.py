@@ -51,6 +51,7 @@ class Raw:
     content: str | None = ""
     finish_reason: str = "stop"
     status: int = 200
+    tool_calls: list | None = None
 
 
 @dataclass
@@ -116,7 +117,7 @@ def completion(answer):
     choice = {
         "index": 0,
         "finish_reason": raw.finish_reason,
-        "message": {"role": "assistant", "content": raw.content},
+        "message": {"role": "assistant", "content": raw.content, "tool_calls": raw.tool_calls},
     }
     usage = {"prompt_tokens": 100, "completion_tokens": 10, "total_tokens": 110}
     return {

@@ -164,9 +164,8 @@ def _rules_about(record: Record, about: Subjects) -> list[RuleVersion]:
     versions = [version for version in current if about.covers(version.type, version.role)]
     if not versions or (about.words and not (about.roles or about.types)):
         roles = ", ".join(sorted({version.role for version in current})) or "none"
-        raise InputError(
-            f"There is no rule for {quoted(about.roles + about.types + about.words)}. Roles with rules: {roles}"
-        )
+        names = quoted(about.roles + about.types + about.words)
+        raise InputError(f"There is no rule for {names}. The roles with rules are {roles}")
     return versions
 
 
@@ -255,8 +254,13 @@ def _proposal(record: Record, about: Subjects, level: Level, sentence: str) -> A
     name, before = f"{version.type}/{version.role}", getattr(version.rule, level)
     if version.rule.locked:
         raise InputError(f"{name} is locked. `rules lock --unlock` frees it")
+    lines = [
+        f"Proposed for the {level} rule of {name} (v{version.version}):",
+        f"- {before or '(none)'}",
+        f"+ {sentence}",
+    ]
     return Answer(
-        text=f"Proposed for the {level} rule of {name} (v{version.version}):\n- {before or '(none)'}\n+ {sentence}",
+        text="\n".join(lines),
         versions=[version.version],
         proposal=Proposal(type=version.type, role=version.role, level=level, before=before, after=sentence),
     )

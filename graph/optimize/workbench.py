@@ -32,7 +32,7 @@ class Workbench:
     @property
     def chosen(self) -> Trial:
         """What was submitted, or else the best that was tried."""
-        return self._submitted or max(self._trials, key=lambda trial: trial.f1(self._examples))
+        return self._submitted or max(reversed(self._trials), key=lambda trial: trial.f1(self._examples))
 
     def similar_rules(self) -> str:
         branch = self._branch

@@ -70,3 +70,119 @@ def bench_mile(
         ),
         text_columns=3,
     )
+
+
+@app.command("hero")
+def bench_hero(
+    data: Annotated[Path, Option(metavar="DIR", help="The RAMS folder.")],
+    llm: Annotated[str, Option(metavar="SPEC", help="The LLM, as for `optimize`.")] = "local",
+    base_url: options.BaseUrl = None,
+    system: Annotated[list[str] | None, Option(metavar="NAME", help="A row to run. Repeat for more.")] = None,
+    labels: Annotated[
+        str, Option(metavar="NAME", help="The file to learn from, in DIR.")
+    ] = "slice_train.textee.jsonl",
+    split: Annotated[str, Option(help="The file to score on, less its suffix.")] = "slice_test",
+    limit: Annotated[int | None, Option(min=1, help="Score this many events, spread over the types.")] = None,
+    slow_types: Annotated[
+        int | None, Option(min=1, help="Types for the rows that reason aloud: 2 with local, else all.")
+    ] = None,
+    keep: Annotated[Path, Option(metavar="DIR", help="Where a stopped run keeps its work.")] = Path(
+        "rolecall-bench"
+    ),
+    as_json: options.AsJson = False,
+) -> None:
+    """The rows of HERO's Tables 1 and 2, beside the default method."""
+    from rolecall.agents.llm.providers import Llm
+    from rolecall.cli import display
+    from rolecall.core.documents import Document
+    from rolecall.core.files import blame
+    from rolecall.core.fingerprint import fingerprint
+    from rolecall.core.formats import read_labels
+    from rolecall.evals import hero_bench
+
+    with blame("--llm"):
+        chosen = Llm(spec=llm, base_url=base_url)
+
+    def learn_and_extract(task: hero_bench.Task) -> list[Document]:
+        with options.open_project(task.folder) as project:
+            if task.settings and not project.rules.current():
+                project.optimize(
+                    task.labels,
+                    task.settings,
+                    schema=task.schema,
+                    llm=chosen,
+                    mile=False,
+                    on_progress=on_progress,
+                )
+            return list(
+                project.extract(
+                    task.events, using="llm", schema=task.schema, llm=chosen, on_progress=on_progress
+                ).documents
+            )
+
+    with display.live_progress() as on_progress:
+        rows = hero_bench.run(
+            read_labels(data / labels),
+            read_labels(data / f"{split}.jsonlines"),
+            learn_and_extract,
+            keep / f"hero-{fingerprint(chosen.identity)[:8]}",
+            systems=system or list(hero_bench.SYSTEMS),
+            limit=limit,
+            slow_types=slow_types or (2 if chosen.provider == "local" else None),
+        )
+    if as_json:
+        return display.print_json(rows)
+    headers = (
+        "System",
+        "Arg-C",
+        "String match",
+        "Arg-I",
+        "Types",
+        "Events",
+        "Failed",
+        "Prompt",
+        "Output",
+        "Optimizer",
+    )
+    cells = (
+        (
+            r.system,
+            *map(display.with_interval, (r.arg_c, r.string_match)),
+            r.arg_i.f1,
+            r.types,
+            r.events,
+            r.failed,
+            r.prompt_tokens,
+            r.output_tokens,
+            r.optimizer_tokens,
+        )
+        for r in rows
+    )
+    return display.print_table(headers, cells, text_columns=3)
+
+
+@app.command("chat")
+def bench_chat(
+    project: options.ProjectDir = options.DEFAULT_PROJECT, as_json: options.AsJson = False
+) -> None:
+    """Twenty questions, for a project that has learned and extracted the bundled example."""
+    from contextlib import closing
+
+    from rolecall.cli import display
+    from rolecall.evals import chat_bench
+    from rolecall.graph.progress import counter
+    from rolecall.memory.record import Record
+
+    with (
+        options.open_project(project, must_exist=True) as opened,
+        closing(Record(project)) as record,
+        display.live_progress() as on_progress,
+    ):
+        rows = chat_bench.run(
+            record, opened.llm, counter(on_progress, "chat", "asking", len(chat_bench.QUESTIONS))
+        )
+    if as_json:
+        return display.print_json(rows)
+    cells = ((r.question, r.tool, "right" if r.right else "wrong", r.seconds) for r in rows)
+    display.print_table(("Question", "Look-up", "Answer", "Seconds"), cells, text_columns=3)
+    return display.say(f"{sum(row.right for row in rows)} of {len(rows)} right.")
