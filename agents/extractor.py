@@ -1,5 +1,6 @@
 """Asks an LLM for events' arguments, and grounds what it says."""
 
+from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import partial
 from typing import Any
@@ -7,12 +8,16 @@ from typing import Any
 from rolecall.agents.extractor_prompts import extraction_request, unmarked
 from rolecall.agents.llm.client import Client, Question
 from rolecall.agents.llm.messages import BadReply, Reply, by_name
+from rolecall.agents.llm.providers import Llm
 from rolecall.core.documents import Argument, Mention
 from rolecall.core.evidence import Failure, Prediction, Reading
 from rolecall.core.grounding import ground
 from rolecall.core.rules import RuleSet
 from rolecall.core.schema import Schema
-from rolecall.core.text import Range, window
+from rolecall.core.text import Range, passages, window
+
+_USUAL_CONTEXT, _LOCAL_CONTEXT = 16_000, 8_000
+_CONTEXT_A_WORD = 4
 
 
 class Extractor:
@@ -30,29 +35,59 @@ class Extractor:
     ) -> list[Reading]:
         """`hints` holds what MILE made of an event, by the event's key."""
         # Events of one type share most of their prompt, so they go in a row.
-        asked = sorted(
-            (event for event in events if self._schema.types[event.event.type].roles),
-            key=lambda m: m.event.type,
-        )
+        asked = [
+            (mention.key, question)
+            for mention in sorted(events, key=lambda m: m.event.type)
+            for question in self.questions(mention, rules, (hints or {}).get(mention.key))
+        ]
+        # An event with several passages counts once, as the first answers come in.
+        left = iter(range(len({key for key, _ in asked})))
         answers = self._client.ask(
-            [self._question(mention, rules, (hints or {}).get(mention.key)) for mention in asked],
+            [question for _, question in asked],
             step,
-            on_answer,
+            lambda: None if next(left, None) is None else on_answer(),
         )
-        readings = {
-            m.key: Reading(failure=a) if isinstance(a, Failure) else a
-            for m, a in zip(asked, answers, strict=True)
-        }
-        return [readings.get(mention.key, Reading()) for mention in events]
+        parts = defaultdict(list)
+        for (key, _), answer in zip(asked, answers, strict=True):
+            parts[key].append(Reading(failure=answer) if isinstance(answer, Failure) else answer)
+        return [_joined(parts[mention.key]) for mention in events]
 
-    def _question(self, mention: Mention, rules: RuleSet, hint: Prediction | None) -> Question[Reading]:
-        event = mention.event
-        kind = self._schema.types[event.type]
-        shown = window(mention.document.text, event.trigger, self._client.llm.radius)
-        request = extraction_request(
-            mention, shown, kind, rules.get(event.type, {}), hint, reasoning=self._reasoning
-        )
-        return Question(request, partial(_reading, mention, shown, kind.roles), mention.document.id)
+    def questions(self, mention: Mention, rules: RuleSet, hint: Prediction | None) -> list[Question[Reading]]:
+        """One for the words around the trigger. With no trigger, one for each passage of the text."""
+        event, text, llm = mention.event, mention.document.text, self._client.llm
+        kind, own_rules = self._schema.types[event.type], rules.get(event.type, {})
+        windows = [window(text, event.trigger, llm.radius)] if event.trigger else long_passages(text, llm)
+        return [
+            Question(
+                extraction_request(mention, shown, kind, own_rules, hint, reasoning=self._reasoning),
+                partial(_reading, mention, shown, kind.roles),
+                mention.document.id,
+            )
+            for shown in windows
+            if kind.roles
+        ]
+
+
+def long_passages(text: str, llm: Llm) -> list[Range]:
+    """All of the text, in as few parts as leave the LLM room for its instructions and its reply."""
+    context = (
+        llm.context or llm.profile.context or (_USUAL_CONTEXT if llm.provider != "local" else _LOCAL_CONTEXT)
+    )
+    runs = passages(text, context // _CONTEXT_A_WORD)
+    return [(run[0][0], run[-1][1]) for run in runs] if len(runs) > 1 else [(0, len(text))]
+
+
+def _joined(parts: Sequence[Reading]) -> Reading:
+    """A value that several passages give is kept where it first stands."""
+    answers: list[Argument] = []
+    for part in parts:
+        known = {(a.role, a.text.casefold()) for a in answers}
+        answers += [a for a in part.answers if (a.role, a.text.casefold()) not in known]
+    return Reading(
+        answers=answers,
+        rejected=[answer for part in parts for answer in part.rejected],
+        failure=next((part.failure for part in parts if part.failure), None),
+    )
 
 
 def _reading(mention: Mention, shown: Range, roles: Collection[str], reply: Reply) -> Reading:

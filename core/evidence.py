@@ -1,11 +1,12 @@
 """What each model made of an event: the facts that the run log keeps, and that `why` reads."""
 
 from dataclasses import dataclass
+from typing import Literal, NamedTuple
 
 from pydantic import BaseModel
 
 from rolecall.core.checks import Change
-from rolecall.core.documents import Argument
+from rolecall.core.documents import Argument, Document, Event, Span
 
 
 @dataclass(frozen=True)
@@ -13,6 +14,25 @@ class Failure:
     reason: str
     transient: bool = False
     """The server failed, not the model, so a later run may succeed."""
+
+
+class Finding(BaseModel):
+    """Who says that a text holds an event."""
+
+    by: Literal["detector", "llm"]
+    probability: float | None
+    like: str | None = None
+    """The labelled trigger that the detector finds it most like."""
+
+
+class Found(NamedTuple):
+    type: str
+    trigger: Span | None
+    finding: Finding
+
+    @property
+    def event(self) -> Event:
+        return Event(type=self.type, trigger=self.trigger, confidence=self.finding.probability)
 
 
 class Reading(BaseModel):
@@ -51,7 +71,21 @@ class Prediction(BaseModel):
 class Evidence(BaseModel):
     """How one event's arguments came about. Projects store it, so a new field needs a default."""
 
+    found: Finding | None = None
+    """None for an event that the input gave."""
     llm: Reading | None
     mile: Prediction | None
     changes: list[Change]
     rule_versions: dict[str, int]
+
+
+class Result(NamedTuple):
+    """What extraction made of one document."""
+
+    document: Document
+    evidence: list[Evidence]
+    """One for each event."""
+    found: bool = False
+    """The input listed no events, so they were looked for."""
+    basis: str | None = None
+    """A fingerprint of all that decided the result."""

@@ -1,6 +1,7 @@
 """Words, sentences and windows, as (start, end) offsets."""
 
 from bisect import bisect_right
+from collections.abc import Iterator
 from functools import lru_cache
 
 import regex
@@ -62,3 +63,36 @@ def window(text: str, trigger: Span | None, radius: int) -> Range:
     low = max(min(first - radius, len(found) - size), 0)
     high = min(low + size, len(found)) - 1
     return min(found[low][0], trigger.start), max(found[high][1], trigger.end)
+
+
+def passages(text: str, most_words: int) -> list[list[Range]]:
+    """The text's sentences in runs of at most `most_words`. Each run starts with the end of the one before.
+
+    A sentence that is too long for a run is cut between words.
+    """
+    pieces = [piece for sentence in sentences(text) for piece in _pieces(text, sentence, most_words)]
+    runs, first = [], 0
+    while first < len(pieces):
+        end, size = first, 0
+        while end < len(pieces) and size + pieces[end][1] <= most_words:
+            end, size = end + 1, size + pieces[end][1]
+        runs.append([piece for piece, _ in pieces[first:end]])
+        if end == len(pieces):
+            break
+        # The overlap is one sentence, or up to a fifth of a run, and must leave room for something new.
+        room, overlap, start = most_words - pieces[end][1], 0, end
+        while start > first + 1:
+            overlap += pieces[start - 1][1]
+            if overlap > (room if start == end else min(room, most_words // 5)):
+                break
+            start -= 1
+        first = start
+    return runs
+
+
+def _pieces(text: str, sentence: Range, most_words: int) -> Iterator[tuple[Range, int]]:
+    """Each with its number of words. The space around them is left out."""
+    found = [match.span() for match in _WORD.finditer(text, *sentence)]
+    for at in range(0, len(found), most_words):
+        piece = found[at : at + most_words]
+        yield (piece[0][0], piece[-1][1]), len(piece)

@@ -1,4 +1,4 @@
-"""Trains MILE into a project."""
+"""Trains MILE and the detector into a project."""
 
 import logging
 from collections.abc import Sequence
@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from pydantic import BaseModel
 
 from rolecall.core.documents import Document, mentions
-from rolecall.core.fingerprint import fingerprint
 from rolecall.core.schema import Schema
 from rolecall.graph import validation
 from rolecall.graph.progress import OnProgress, Update
 from rolecall.graph.strategy import Strategy, mile_folder
+from rolecall.memory.labels import LabelStore
 from rolecall.memory.record import Record
-from rolecall.memory.rule_store import RuleStore
+from rolecall.mile.detection.manifest import DetectorReport
 from rolecall.mile.results import TrainingReport
 from rolecall.mile.settings import MileSettings
 
@@ -21,6 +21,7 @@ logger = logging.getLogger(__name__)
 
 class MileReport(BaseModel):
     training: TrainingReport
+    detector: DetectorReport
     strategy: Strategy
 
 
@@ -45,20 +46,19 @@ def train_mile(
     on_request: bool = False,
 ) -> MileReport:
     """Calls no LLM. `on_request` says that the user asked for this model, not `optimize`."""
+    from rolecall.mile.detection import detector
     from rolecall.mile.training import train
 
     def report_step(done: int, total: int, note: str) -> None:
         on_progress(Update("MILE", note, done, total))
 
-    training = train(labels, schema, mile_folder(record.folder), settings, report_step)
-    rules = RuleStore(record).rules()
-    basis = fingerprint(training, rules)
+    folder = mile_folder(record.folder)
+    training = train(labels, schema, folder, settings, report_step)
+    found = detector.train(labels, schema, folder, report_step)
     with record.transaction():
         record.schema = record.schema.merged(schema)
         if on_request:
             record.remember("requested_mile", {"settings": settings.model_dump(), "events": training.events})
-        strategy = Strategy.of(record)
-        if strategy.basis != basis:
-            strategy = validation.without_llm(strategy, labels, training, rules)
-            strategy = strategy.model_copy(update={"basis": basis}).save(record)
-    return MileReport(training=training, strategy=strategy)
+            LabelStore(record).keep(labels)
+        strategy = validation.revalidated(record, labels, training)
+    return MileReport(training=training, detector=found, strategy=strategy)

@@ -7,6 +7,8 @@ from rolecall.core.text import tokens
 
 MOST_QUOTES = 6
 
+QUOTE: JsonSchema = {"type": "string", "description": "Words copied from the text."}
+
 # One sentence: a small model that may go on will ramble until it is cut off.
 _PROSE = r'PROSE: /[A-Z]([^"\\.\x00-\x1f]|e\.g\.|i\.e\.){15,240}\./'
 _QUOTES = rf'quotes: "[" ("\"" QUOTE "\"" (", \"" QUOTE "\""){{0,{MOST_QUOTES - 1}}})? "]"'
@@ -30,6 +32,8 @@ def _value(shape: JsonSchema) -> str:
         return f"({' | '.join(map(_value, shape['anyOf']))})"
     if "enum" in shape:
         return f"({' | '.join(_literal(json.dumps(name, ensure_ascii=False)) for name in shape['enum'])})"
+    if shape == QUOTE:
+        return r'"\"" QUOTE "\""'
     if shape["type"] == "string":
         return r'"\"" PROSE "\""'
     if shape["type"] == "array" and shape["items"] == PROSE:

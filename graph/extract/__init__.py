@@ -1,1 +1,1 @@
-"""The graph that fills in the arguments of given events."""
+"""The graph that finds events and fills in their arguments, and the jobs that run it."""

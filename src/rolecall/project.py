@@ -1,14 +1,14 @@
 """A project folder: the Python API's front door, and what the CLI calls."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Literal, Self
 
 from filelock import FileLock, Timeout
-from pydantic import BaseModel
 
-from rolecall import llm_choice
+from rolecall import extracting, llm_choice
 from rolecall.agents.llm.batch import BatchImport, import_answers
 from rolecall.agents.llm.budget import Budget
 from rolecall.agents.llm.providers import Llm
@@ -17,35 +17,25 @@ from rolecall.core.documents import Document, mentions
 from rolecall.core.errors import InputError, RolecallError
 from rolecall.core.formats.native import Absent
 from rolecall.core.schema import Schema
+from rolecall.extraction import Extraction
+from rolecall.graph.extract.ray_settings import Ray
 from rolecall.graph.optimize.settings import OptimizeSettings
 from rolecall.graph.progress import OnProgress
 from rolecall.graph.strategy import Strategy, System, mile_folder
-from rolecall.memory.calls import CallCache, Usage
+from rolecall.memory.calls import CallCache
 from rolecall.memory.record import FILE_NAME, Record
-from rolecall.memory.runs import RunLog, Step
+from rolecall.memory.runs import Run, RunLog, Step
 from rolecall.mile.settings import MileSettings
 from rolecall.rulebook import Rulebook
-from rolecall.sources import Documents, FilePath, load_documents, load_schema
+from rolecall.sources import Documents, FilePath, load_documents, load_schema, open_inputs
 
 if TYPE_CHECKING:
     from rolecall.conversation import Conversation
+    from rolecall.graph.extract.estimate import Estimate
     from rolecall.graph.optimize.report import OptimizeReport
     from rolecall.graph.training import MileReport
     from rolecall.review import Review
     from rolecall.tools.explanation import Explanation
-
-
-class Extraction(BaseModel):
-    run: int
-    using: System
-    documents: list[Document]
-    """In the order of the input."""
-    usage: Usage
-    usage_by_document: dict[str, Usage]
-
-    @property
-    def failed(self) -> list[Document]:
-        return [document for document in self.documents if document.status == "failed"]
 
 
 class Project:
@@ -128,10 +118,13 @@ class Project:
         settings: MileSettings | None = None,
         *,
         schema: FilePath | Schema | None = None,
+        all_events_marked: bool = False,
         on_progress: OnProgress = lambda _: None,
     ) -> "MileReport":
-        """Trains the small model, with no LLM. A run that was stopped goes on from its checkpoint."""
+        """Trains the small model and the detector, with no LLM. A stopped run goes on from its checkpoint."""
         documents, covering = self._labels(labels, schema)
+        if all_events_marked:
+            documents = [document.model_copy(update={"all_events_marked": True}) for document in documents]
         from rolecall.graph.training import train_mile
 
         return train_mile(
@@ -154,38 +147,47 @@ class Project:
         using: System | Literal["auto"] = "auto",
         schema: FilePath | Schema | None = None,
         llm: str | Llm | None = None,
+        text_column: str | None = None,
+        id_column: str | None = None,
+        engine: Literal["local", "ray"] | Ray = "local",
         max_tokens: int | None = None,
         max_cost: float | None = None,
         on_progress: OnProgress = lambda _: None,
     ) -> Extraction:
-        """Fills in the arguments of the documents' events. A document that fails is marked, not raised."""
+        """Finds the events of documents that list none, and fills in every event's arguments.
+
+        Only what is new, changed or failed is worked on. A document that fails is marked, not raised.
+        """
         if out:
             formats.check_output(Path(out))
-        named, known = llm_choice.parse(llm), self.schema.merged(load_schema(schema))
-        documents = known.respell(load_documents(inputs, Absent.IGNORE_ALL))
-        _check_extractable(documents, known)
-        if using in ("mile", "both"):
-            self._require_mile()
-        from rolecall.graph.extract.run import extract
-
-        strategy = Strategy.of(self._record)
-        system = strategy.system_for(named.name if named else None) if using == "auto" else using
-        untrained = {m.event.type for m in mentions(documents)} & known.types.keys() - set(strategy.types)
-        needs_llm = system != "mile" or (using == "auto" and untrained)
-        with llm_choice.choose(self._record, named) if needs_llm else nullcontext() as chosen:
-            results, log = extract(
-                self._record,
-                documents,
-                known,
-                system,
-                llm=(chosen or Llm()) if needs_llm else None,
-                budget=Budget(max_tokens, max_cost),
-                on_progress=on_progress,
-            )
+        order = self._order(inputs, using, schema, llm, text_column, id_column, out)
+        result = extracting.extract(self._record, order, engine, Budget(max_tokens, max_cost), on_progress)
         if out:
-            formats.write_documents(Path(out), results)
-        usage = {"usage": log.usage(), "usage_by_document": log.usage_by("document")}
-        return Extraction.model_validate({"run": log.run, "using": system, "documents": results} | usage)
+            result.write(out)
+        return result
+
+    def estimate(
+        self,
+        inputs: Documents,
+        *,
+        out: FilePath | None = None,
+        using: System | Literal["auto"] = "auto",
+        schema: FilePath | Schema | None = None,
+        llm: str | Llm | None = None,
+        text_column: str | None = None,
+        id_column: str | None = None,
+        on_progress: OnProgress = lambda _: None,
+    ) -> "Estimate":
+        """What that `extract` would do and cost. It calls no LLM and changes nothing."""
+        if out:
+            formats.check_output(Path(out))
+        order = self._order(inputs, using, schema, llm, text_column, id_column, out)
+        with TemporaryDirectory() as scratch, Project(scratch) as blank:
+            return extracting.estimate((self if self.exists else blank)._record, order, on_progress)
+
+    def runs(self) -> list[Run]:
+        """The latest first."""
+        return RunLog.all(self._record)
 
     def why(
         self,
@@ -215,6 +217,24 @@ class Project:
         """Puts a batch's answers in the call cache, so that the command that asked can go on."""
         return import_answers(Path(answers), CallCache(self._record))
 
+    def _order(
+        self,
+        inputs: Documents,
+        using: System | Literal["auto"],
+        schema: FilePath | Schema | None,
+        llm: str | Llm | None,
+        text_column: str | None,
+        id_column: str | None,
+        out: FilePath | None = None,
+    ) -> extracting.Order:
+        named, known = llm_choice.parse(llm), self.schema.merged(load_schema(schema))
+        ours = [self.folder, Path(out)] if out else [self.folder]
+        opened = open_inputs(inputs, text_column=text_column, id_column=id_column, exclude=ours)
+        order = extracting.Order(opened, known, using, named)
+        if using in ("mile", "both"):
+            self._require_mile()
+        return order
+
     def _require_mile(self) -> None:
         if not (self.exists and Strategy.of(self._record).types):
             raise InputError(f"{self.folder} has no trained model. Run `mile train` or `optimize` first")
@@ -235,21 +255,3 @@ class Project:
             raise RolecallError(f"Another `{job}` is running in {self.folder}. Wait for it to end.") from None
         with held:
             yield
-
-
-def _check_extractable(documents: Sequence[Document], schema: Schema) -> None:
-    for document in documents:
-        if document.events is None:
-            raise InputError(
-                f"{document.origin}: no `events` here. List each event's type and trigger to have it filled"
-            )
-    events = mentions(documents)
-    if events and not any(mention.event.type in schema.types for mention in events):
-        known = (
-            f"Known types: {', '.join(schema.types)}"
-            if schema.types
-            else "Run `optimize` first, or give --schema"
-        )
-        raise InputError(
-            f"{events[0].document.origin}: the event type {events[0].event.type!r} is unknown. {known}"
-        )

@@ -1,26 +1,55 @@
 """`extract`."""
 
 import sys
+from itertools import islice
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 from typer import Argument, Option
 
 from rolecall.cli import options
 
-_FAILURES_SHOWN = 20
+if TYPE_CHECKING:
+    from rolecall.extraction import Extraction
+    from rolecall.graph.extract.estimate import Estimate
+
+Inputs = Annotated[list[Path], Argument(help="Files, folders or globs of documents, or - for stdin.")]
+TextColumn = Annotated[str | None, Option(metavar="NAME", help="The column or key that holds the text.")]
+IdColumn = Annotated[
+    str | None, Option(metavar="NAME", help="The one that holds the id. '' numbers the rows.")
+]
+
+_FAILURES_SHOWN = 50
 
 
 def extract(
-    inputs: Annotated[
-        list[Path], Argument(help="Documents whose events have a type and, if any, a trigger.")
-    ],
-    out: Annotated[Path | None, Option(metavar="FILE", help="A .jsonl file. By default, stdout.")] = None,
+    inputs: Inputs,
+    out: Annotated[
+        Path | None,
+        Option(
+            metavar="FILE", help="A .xlsx, .csv, .tsv, .parquet, .html or .jsonl file. By default, stdout."
+        ),
+    ] = None,
     using: Annotated[
         Literal["auto", "llm", "mile", "both"], Option("--with", help="auto is what validated best.")
     ] = "auto",
     schema: options.SchemaFile = None,
+    text_column: TextColumn = None,
+    id_column: IdColumn = None,
+    dry_run: Annotated[
+        bool, Option("--dry-run", help="Only estimate the work, its tokens and its cost.")
+    ] = False,
+    engine: Annotated[
+        Literal["local", "ray"], Option(help="ray spreads the work over processes or machines.")
+    ] = "local",
+    workers: Annotated[
+        int | None, Option(min=1, help="Ray workers, each with its own models. By default 2.")
+    ] = None,
+    address: Annotated[
+        str | None,
+        Option(metavar="HOST:PORT", help="A Ray cluster, or auto. By default one starts on this machine."),
+    ] = None,
     llm: options.LlmSpec = None,
     base_url: options.BaseUrl = None,
     window: options.Window = None,
@@ -35,36 +64,92 @@ def extract(
         bool, Option("--json", help="With --out, report tokens and failures as JSON.")
     ] = False,
 ) -> None:
-    """Fill in the arguments of events, with the project's rules or a schema alone."""
+    """Find the events in documents, and who and what took part in each."""
+    from rolecall.cli import display
+    from rolecall.extraction import Extraction
+    from rolecall.graph.extract.ray_settings import Ray
+
+    cluster = {name: value for name, value in {"workers": workers, "address": address}.items() if value}
+    if cluster and engine != "ray":
+        raise typer.BadParameter("it needs --engine ray", param_hint=f"--{next(iter(cluster))}")
+    tuning = {
+        "window": window,
+        "context": context,
+        "timeout": timeout,
+        "concurrency": concurrency,
+        "price": price,
+    }
+    with options.open_project(project) as opened, display.live_progress() as on_progress:
+        job: dict[str, Any] = {
+            "out": out,
+            "using": using,
+            "schema": schema,
+            "llm": options.chosen_llm(opened, llm, base_url=base_url, **tuning),
+            "text_column": text_column,
+            "id_column": id_column,
+            "on_progress": on_progress,
+        }
+        outcome = (
+            opened.estimate(inputs, **job)
+            if dry_run
+            else opened.extract(
+                inputs,
+                engine=Ray.model_validate(cluster) if engine == "ray" else engine,
+                max_tokens=max_tokens,
+                max_cost=max_cost,
+                **job,
+            )
+        )
+    if isinstance(outcome, Extraction):
+        _report(outcome, to_stdout=not out, as_json=as_json)
+    elif as_json:
+        display.print_json(outcome)
+    else:
+        _print_estimate(outcome)
+
+
+def _report(result: "Extraction", *, to_stdout: bool, as_json: bool) -> None:
     from rolecall.cli import display
     from rolecall.core.formats import to_jsonl
 
-    with options.open_project(project) as opened, display.live_progress() as on_progress:
-        tuning = {
-            "window": window,
-            "context": context,
-            "timeout": timeout,
-            "concurrency": concurrency,
-            "price": price,
-        }
-        result = opened.extract(
-            inputs,
-            out=out,
-            using=using,
-            schema=schema,
-            llm=options.chosen_llm(opened, llm, base_url=base_url, **tuning),
-            max_tokens=max_tokens,
-            max_cost=max_cost,
-            on_progress=on_progress,
-        )
-    failed = result.failed
-    if not out:
-        sys.stdout.write(to_jsonl(result.documents))
+    if to_stdout:
+        sys.stdout.writelines(to_jsonl([document], result.schema) for document in result)
     elif as_json:
-        counts = {"documents": len(result.documents), "failed": {d.id: d.error for d in failed}}
-        display.print_json(dict(result) | counts)
-    for document in failed[:_FAILURES_SHOWN]:
-        display.say(f"Failed: {document.origin} ({document.id}): {document.error}", stderr=True)
-    summary = f"{len(result.documents)} documents with {result.using}, {len(failed)} failed."
-    display.say(f"{summary} {display.describe_usage(result.usage)}", stderr=True)
-    raise typer.Exit(1 if failed else 0)
+        facts = ("run", "using", "events", "reused", "usage", "usage_by_document")
+        counts = {"documents": result.total, "failed": result.errors}
+        display.print_json({name: getattr(result, name) for name in facts} | counts)
+    for document in islice((d for d in result if d.error), min(len(result.errors), _FAILURES_SHOWN)):
+        where = (
+            "" if (document.error or "").startswith(document.id) else f"{document.origin} ({document.id}): "
+        )
+        display.say(f"Failed: {where}{document.error}", stderr=True)
+    if len(result.errors) > _FAILURES_SHOWN:
+        display.say(
+            f"The output gives the cause of {len(result.errors) - _FAILURES_SHOWN} more.", stderr=True
+        )
+    reused = f" {result.reused} were done already." if result.reused else ""
+    display.say(
+        f"{result.total} documents with {result.using}, {len(result.errors)} failed.{reused} "
+        f"{result.events} events. {display.describe_usage(result.usage)}",
+        stderr=True,
+    )
+    raise typer.Exit(1 if result.errors else 0)
+
+
+def _print_estimate(estimate: "Estimate") -> None:
+    from rolecall.cli.display import say
+
+    say(
+        f"{estimate.documents} documents: {estimate.to_do} to do, {estimate.reused} done already, {len(estimate.unreadable)} unreadable."
+    )
+    for cause in islice(estimate.unreadable.values(), _FAILURES_SHOWN):
+        say(f"Unreadable: {cause}")
+    guess = " (a guess, since the LLM has yet to find them)" if estimate.events_guessed else ""
+    say(f"About {estimate.events:,} events{guess}, with {estimate.using}.")
+    if estimate.llm is None:
+        return say("No LLM is called: 0 tokens, and no cost.")
+    cost = "the cost is unknown without --price IN OUT" if estimate.cost is None else f"${estimate.cost:,.4f}"
+    return say(
+        f"About {estimate.calls:,} calls to {estimate.llm}: {estimate.prompt_tokens:,} prompt tokens, "
+        f"{estimate.output_tokens:,} output tokens, {cost}."
+    )
