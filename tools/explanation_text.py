@@ -38,7 +38,8 @@ def in_words(why: Explanation, *, brief: bool = False) -> str:
         lines.append(f"{why.role} is empty: {why.empty_because}.")
         lines += [f"  The event's sentence: {quoted([why.sentence])}"] if why.sentence else []
     for change in why.changes:
-        check = f"{change.check} ({VOCABULARY[name_of(change.check)].meaning})"
+        kind = VOCABULARY.get(name_of(change.check))
+        check = f"{change.check} ({kind.meaning})" if kind else change.check
         lines.append(f"The check {check} turned {quoted(change.before)} into {quoted(change.after)}.")
     for other in why.alternatives:
         probability = "" if other.probability is None else f" (probability {other.probability:.2f})"

@@ -96,7 +96,7 @@ class Client:
         request, cache = question.request, self._meter.cache
         keys = []
         for _ in range(ATTEMPTS):
-            keys.append(fingerprint(self.llm.identity, asdict(request)))
+            keys.append(request_key(self.llm, request))
             reply = None
             try:
                 reply = self._reply(request, keys[-1], step, question.document)
@@ -145,6 +145,11 @@ class Client:
         with self._loading:
             self._backend = self._backend or _open_backend(self.llm, self._meter)
             return self._backend
+
+
+def request_key(llm: Llm, request: Request) -> str:
+    """Its name in the call cache."""
+    return fingerprint(llm.identity, asdict(request))
 
 
 def _open_backend(llm: Llm, meter: Meter) -> Backend:
