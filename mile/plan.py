@@ -42,22 +42,25 @@ class Phase:
 
 
 def plan(
-    labelled: Sequence[Mention], passages: Sequence[list[Passage]], settings: MileSettings
+    labelled: Sequence[Mention], passages: Sequence[list[Passage]], settings: MileSettings, scored: int
 ) -> list[Phase]:
+    """Only the first `scored` events may be held out."""
     steps = ceil(sum(map(len, passages)) / settings.batch_size)
     epochs = max(settings.epochs, min(ceil(settings.fewest_steps / steps), _MOST_EPOCHS))
     everything, random = list(range(len(labelled))), Random(settings.seed)
-    documents = _documents(labelled, random)
+    texts = [digest(mention) for mention in labelled]
+    documents = _documents(texts[:scored], random)
 
     def stages(name: str, held_out: list[int], *, stops_early: bool = False) -> list[Phase]:
-        events = sorted(set(everything) - set(held_out))
+        hidden = {texts[event] for event in held_out}  # An unscored event may repeat a held-out text.
+        events = [event for event in everything if texts[event] not in hidden]
         phases = [Phase(name, events, epochs, settings.selection, held_out, True, stops_early=stops_early)]
         if settings.retrieval and settings.second_stage_epochs:
             second = (f"{name}, stage 2", events, settings.second_stage_epochs, settings.second_selection)
             phases.append(Phase(*second, held_out, frozen_encoder=True, rate=0.3))
         return [*phases[:-1], replace(phases[-1], predicts=bool(held_out))]
 
-    if not settings.validation or len(labelled) < FEWEST_TO_SPLIT or len(documents) < FEWEST_FOR_INTERVAL:
+    if not settings.validation or scored < FEWEST_TO_SPLIT or len(documents) < FEWEST_FOR_INTERVAL:
         return stages("training", [])
     if settings.folds > 1 and sum(len(p.ids) for own in passages for p in own) <= _CROSS_VALIDATION_TOKENS:
         # Dealing documents out in order of type gives each fold its share of each type.
@@ -70,7 +73,7 @@ def plan(
     wanted = max(settings.validation * len(labelled), min(FEWEST_TO_SPLIT, len(labelled) / 3))
     held_out: list[int] = []
     for events in documents:
-        if len(held_out) < wanted and len(held_out) + len(events) <= len(labelled) / 2:
+        if len(held_out) < wanted and len(held_out) + len(events) <= scored / 2:
             held_out += events
     phases = stages("training", held_out, stops_early=True)
     if settings.refit:
@@ -80,9 +83,9 @@ def plan(
     return phases
 
 
-def _documents(labelled: Sequence[Mention], random: Random) -> list[list[int]]:
+def _documents(texts: Sequence[str], random: Random) -> list[list[int]]:
     """The events of each distinct text, in random order."""
     by_text = defaultdict(list)
-    for number, mention in enumerate(labelled):
-        by_text[digest(mention)].append(number)
+    for number, text in enumerate(texts):
+        by_text[text].append(number)
     return random.sample(list(by_text.values()), len(by_text))

@@ -71,7 +71,7 @@ class Trainer:
         for number, phase in list(enumerate(phases))[self.position.phase :]:
             if phase.fresh and self.position.step == 0:
                 self._restore(pretrained)
-            seen = sorted(set(range(len(self.labelled))) - set(phase.held_out))
+            seen = sorted(set(phase.events))
             selector = Selector(self.database.subset(seen), self.network.reader, self.network.backbone)
             before = sum(sizes[:number])
             for note in self._fit(phase, selector, moments):

@@ -39,29 +39,33 @@ def train(
     folder: Path,
     settings: MileSettings,
     on_progress: OnProgress = lambda done, total, note: None,
+    *,
+    unscored: Sequence[Document] = (),
 ) -> TrainingReport:
     """Trains, resumes, or returns the stored report if the folder already holds this very model.
 
-    Types and roles that the schema lacks are added from the labels.
+    Types and roles that the schema lacks are added from the labels. `unscored` documents, such as an LLM's
+    answers, are learned from but never held out, so the estimate and the threshold rest on `documents` alone.
     """
-    schema = schema.covering(documents)
-    labelled = mentions(schema.respell(documents))
+    schema = schema.covering([*documents, *unscored])
+    labelled, scored = mentions(schema.respell([*documents, *unscored])), len(mentions(documents))
     if not any(mention.event.arguments for mention in labelled):
         raise InputError("the labels hold no arguments to learn from")
-    fingerprint = _fingerprint(labelled, schema, settings)
+    fingerprint = _fingerprint(labelled, scored, schema, settings)
     try:
         folder.mkdir(parents=True, exist_ok=True)
         with FileLock(folder / storage.LOCK, timeout=0):
             stored = storage.intact_manifest(folder)
             if stored and stored.fingerprint == fingerprint:
                 return stored.report
-            return _train(labelled, schema, folder, settings, fingerprint, on_progress)
+            return _train(labelled, scored, schema, folder, settings, fingerprint, on_progress)
     except Timeout:
         raise RolecallError(f"{folder}: another process is training this model") from None
 
 
 def _train(
     labelled: list[Mention],
+    scored: int,
     schema: Schema,
     folder: Path,
     settings: MileSettings,
@@ -82,7 +86,7 @@ def _train(
     checkpoint = storage.checkpoint(folder, fingerprint)
     preparing = time.monotonic() - started
     trainer = Trainer(network, labelled, passages, database, checkpoint)
-    position = trainer.run(plan(labelled, passages, settings), on_progress)
+    position = trainer.run(plan(labelled, passages, settings, scored), on_progress)
     position.seconds += preparing
 
     manifest = storage.Manifest(
@@ -90,7 +94,7 @@ def _train(
         settings=settings,
         event_schema=schema,
         layout=reader.layout,
-        report=_report(labelled, passages, reader, position),
+        report=_report(labelled, scored, passages, reader, position),
     )
     files = manifest.files(folder)
     shutil.rmtree(files, ignore_errors=True)
@@ -120,14 +124,18 @@ def _questions(
 
 
 def _report(
-    labelled: Sequence[Mention], passages: Sequence[list[Passage]], reader: Reader, position: Position
+    labelled: Sequence[Mention],
+    scored: int,
+    passages: Sequence[list[Passage]],
+    reader: Reader,
+    position: Position,
 ) -> TrainingReport:
     held_out = [Labelled(labelled[event], reading) for event, reading in sorted(position.held_out.items())]
     threshold = answers.choose_threshold(reader, held_out)
     counts = answers.counts(reader, held_out, threshold)
     enough = len(counts) >= scoring.FEWEST_FOR_INTERVAL and scoring.total(counts).gold >= FEWEST_TO_SPLIT
     if enough:
-        how = "by cross-validation" if len(held_out) == len(labelled) else "held out"
+        how = "by cross-validation" if len(held_out) == scored else "held out"
         note = f"Scored on {len(held_out)} events {how}."
     elif reader.settings.validation:
         note = (
@@ -167,8 +175,8 @@ def _unreachable(mention: Mention, passages: Sequence[Passage], longest: int) ->
     return sum((a.role, a.start, a.end) not in reached for a in mention.event.arguments)
 
 
-def _fingerprint(labelled: Sequence[Mention], schema: Schema, settings: MileSettings) -> str:
-    found = hashlib.sha256(f"{storage.FORMAT} {schema.model_dump_json()}".encode())
+def _fingerprint(labelled: Sequence[Mention], scored: int, schema: Schema, settings: MileSettings) -> str:
+    found = hashlib.sha256(f"{storage.FORMAT} {scored} {schema.model_dump_json()}".encode())
     found.update(settings.model_dump_json(exclude={"checkpoint_seconds"}).encode())
     for mention in labelled:
         event = mention.event

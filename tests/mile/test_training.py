@@ -113,13 +113,30 @@ def test_the_second_stage_leaves_the_encoder_alone(tmp_path):
 def test_no_document_is_on_both_sides_of_a_split(make_reader, folds):
     labels = [d.model_copy(update={"events": d.events * 2}) for d in corpus(30)]
     events, reader = mentions(labels), make_reader(labels)
-    phases = plan(events, [reader.passages(m) for m in events], MileSettings(folds=folds, retrieval=True))
+    settings = MileSettings(folds=folds, retrieval=True)
+    phases = plan(events, [reader.passages(m) for m in events], settings, len(events))
     assert sum(phase.predicts for phase in phases) == folds
     for phase in phases:
         assert not {events[n].document.id for n in phase.events} & {
             events[n].document.id for n in phase.held_out
         }
     assert {n for phase in phases for n in phase.events} == set(range(len(events)))
+
+
+def test_unscored_labels_are_learned_from_but_never_held_out_nor_leak_a_held_out_text(make_reader):
+    labels = corpus(60)
+    events, reader = mentions([*labels, *labels[:24]]), make_reader(labels)
+    first, last = plan(events, [reader.passages(m) for m in events], MileSettings(folds=1), 24)
+    assert len(first.held_out) >= 10 and max(first.held_out) < 24
+    assert not {events[n].document.text for n in first.events} & {
+        events[n].document.text for n in first.held_out
+    }
+    assert set(last.events) == set(range(len(events)))
+
+
+def test_unscored_labels_alone_train_a_model_with_no_estimate(tmp_path):
+    report = train([], Schema(), tmp_path, TINY.model_copy(update={"validation": 0.1}), unscored=corpus(21))
+    assert (report.events, report.estimate, report.held_out) == (21, None, [])
 
 
 def test_a_folder_holds_only_json_and_safetensors(trained):
