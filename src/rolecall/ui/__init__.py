@@ -1,0 +1,1 @@
+"""The review page: a local server over `Review`, and the files that the browser runs."""
