@@ -36,6 +36,11 @@ class Role(BaseModel):
     type: Literal["date", "number"] | None = Field(default=None, exclude_if=lambda value: value is None)
     """Outputs also give the role's values in a standard form. No model is shown this."""
 
+    @field_validator("type", mode="before")
+    @classmethod
+    def _in_any_case(cls, value: Any) -> Any:
+        return fold(value) or None if isinstance(value, str) else value
+
     @model_validator(mode="before")
     @classmethod
     def _from_description(cls, value: Any) -> Any:

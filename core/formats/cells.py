@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from datetime import date
+from datetime import date, timedelta
 from typing import Any
 
 from rolecall.core.documents import Span
@@ -18,9 +18,11 @@ _WITH_COMMAS = re.compile(r"[;；|\r\n，、]|,\s|,(?!\d)")
 _BLANKS = {"-", "--", "–", "—", "?", "n/a", "#n/a", "na", "nan", "null", "\\n"}
 _BLANK_UNLESS_IN_TEXT = {"none", "unknown"}
 _DATE = re.compile(
-    r"\b(?:\d\d?(?:st|nd|rd|th)? (?:of )?[^\W\d]{3,9}\.?,? \d{4}|[^\W\d]{3,9}\.? \d\d?(?:st|nd|rd|th)?,? \d{4}"
+    r"\b(?:\d\d?(?:st|nd|rd|th)? (?:of )?[^\W\d]{3,9}\.?,? \d{4}|\d\d?-[^\W\d]{3}-\d{4}"
+    r"|[^\W\d]{3,9}\.? \d\d?(?:st|nd|rd|th)?,? \d{4}"
     r"|\d{1,4}([-/.])\d\d?\1\d{1,4})\b"
 )
+_EXCEL_EPOCH = date(1899, 12, 30)
 _NUMBER = re.compile(r"[$£€]?\d+(?:[.,]\d+)*%?")
 
 Value = tuple[str, list[Span]]
@@ -36,7 +38,7 @@ def read_cell(cell: Any, text: str) -> list[Value]:
     if is_blank(cell):
         return []
     typed = str(cell)
-    if whole := _places(typed, text) or _converted(cell, text):
+    if whole := _places(typed, text) or _converted(typed.strip(), text):
         return [(typed, whole)]
     if fold(typed) in _BLANK_UNLESS_IN_TEXT:
         return []
@@ -82,27 +84,28 @@ def _all_pinned(cell: str, text: str) -> list[Value]:
     return values if start == len(cell) else []
 
 
-def _converted(cell: Any, text: str) -> list[Span]:
-    """A spreadsheet turns `5 March 2024`, `$1,200` and `40%` into a date and numbers as they are typed."""
-    if isinstance(cell, int | float):
-        found = [m for m in _NUMBER.finditer(text) if _amount(m[0]) == round(cell, 9)]
-    elif re.fullmatch(r"\d{4}-\d\d-\d\d(?:[T ]00:00:00)?", str(cell)) and (day := as_date(cell)):
-        found = [m for m in _DATE.finditer(text) if day in _days(m[0])]
+def _converted(cell: str, text: str) -> list[Span]:
+    """A spreadsheet takes `5 March 2024` and `$1,200` for a date and a number, and saves them its way."""
+    if (amount := _amount(cell)) is not None:
+        if found := [match for match in _NUMBER.finditer(text) if _amount(match[0]) == amount]:
+            return [Span.of(text, *match.span()) for match in found]
+        days = {_EXCEL_EPOCH + timedelta(amount)} if re.fullmatch(r"\d{5}", cell) else set()
     else:
-        return []
-    return [Span.of(text, *match.span()) for match in found]
+        days = _days(cell) if _DATE.match(cell.replace("T", " ")) else set()
+    found = [match for match in _DATE.finditer(text) if days & _days(match[0])] if days else []
+    is_one_day = len({frozenset(_days(match[0])) for match in found}) == 1
+    return [Span.of(text, *match.span()) for match in found] if is_one_day else []
 
 
 def _amount(written: str) -> float | None:
-    amount = as_number(written, "the")
+    if re.fullmatch(r"\d(?:\.\d+)?[eE][-+]?\d\d?|\d+\.\d+", written):
+        return round(float(written), 9)
+    amount = as_number(written, comma_groups=True) if _NUMBER.fullmatch(written) else None
     return round(amount / 100, 9) if amount and written.endswith("%") else amount
 
 
-def _days(written: str) -> set[date | None]:
-    """The cell says which of its two readings `01/02/2024` has."""
+def _days(written: str) -> set[date]:
+    """Both readings of `01/02/2024`. The other side may settle which is meant."""
     parts = re.fullmatch(r"(\d\d?)\D(\d\d?)\D(\d{4})", written)
-    return (
-        {as_date(parts.expand(order)) for order in (r"\3-\1-\2", r"\3-\2-\1")}
-        if parts
-        else {as_date(written)}
-    )
+    readings = [parts.expand(order) for order in (r"\3-\1-\2", r"\3-\2-\1")] if parts else [written]
+    return {day for reading in readings if (day := as_date(reading))}

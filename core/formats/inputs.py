@@ -4,13 +4,15 @@ import logging
 import re
 import shutil
 import sys
+import weakref
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass
 from functools import reduce
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import Any, BinaryIO
+from tempfile import TemporaryDirectory, TemporaryFile
+from typing import Any, BinaryIO, NamedTuple
 
 from rolecall.core.documents import Document
 from rolecall.core.errors import InputError
@@ -31,39 +33,27 @@ _SKIPPED_SHOWN = 10
 class _File:
     path: Path
     name: str
-    stem: str = ""
-    holds_records: bool = False
-    error: str | None = None
+    stem: str
+    is_copy: bool = False
+
+    def shown(self, message: str) -> str:
+        return paths.printable(message.replace(str(self.path), self.name) if self.is_copy else message)
 
 
-@dataclass
-class _Survey:
-    """What one pass over the records finds. Only documents whose id repeats are kept."""
+class _Kept(NamedTuple):
+    """A document that has been read and waits on disk, once for each time that it was listed."""
 
-    seen: dict[str, tuple[int, str]] = field(default_factory=dict)
-    repeats: dict[str, list[Document]] = field(default_factory=dict)
-    types: dict[str, str] = field(default_factory=dict)
-    without_events: set[str] = field(default_factory=set)
-
-    def add(self, document: Document) -> None:
-        content = hash((document.text, repr(sorted(document.fields.items()))))
-        if first := self.seen.get(document.id):
-            if first[0] != content:
-                raise records.taken(document, first[1])
-            self.repeats.setdefault(document.id, []).append(document)
-        else:
-            self.seen[document.id] = content, document.origin
-            self.without_events.add(document.id)
-        if document.events is not None:
-            self.without_events.discard(document.id)
-        for event in document.events or []:
-            self.types.setdefault(event.type, document.origin)
+    positions: list[int]
+    content: int
+    origin: str
+    types: tuple[str, ...] | None
+    failed: bool
 
 
 class Inputs:
     """Can be iterated more than once. Among several files, one that is bad comes as a failed document.
 
-    Files of records are checked on opening, so that a bad line stops a job before it costs anything.
+    Files of records are read on opening, so that a bad line stops a job before it costs anything.
     """
 
     def __init__(
@@ -74,43 +64,36 @@ class Inputs:
         base: Path | None = None,
     ) -> None:
         self._columns = columns or Columns()
-        self._copies: TemporaryDirectory[str] | None = None
-        self._survey = _Survey()
+        self._waiting = TemporaryFile()  # noqa: SIM115
+        weakref.finalize(self, self._waiting.close)
+        self._documents: dict[str, _Kept | _File] = {}
         self.skipped: list[str] = []
         """Files in folders and globs that are of no known kind."""
-        self._parts = self._gather(list(sources), exclude, base)
-        for part in self._parts:
-            self._check(part)
-        whole = [p for p in self._parts if isinstance(p, _File) and (p.error or not p.holds_records)]
-        for file in (file for file in whole if file.name in self._survey.seen):
-            raise InputError(
-                f"{self._survey.seen[file.name][1]}: the id {file.name!r} is also an input file's"
-            )
-        self.total = len(self._survey.seen) + len(whole)
-        self.without_events = len(self._survey.without_events) + sum(not file.error for file in whole)
-        self.given_types = self._survey.types
-        """Each event type that the inputs give, with where it first stands."""
+        with TemporaryDirectory() as copies:
+            parts = self._gather(list(sources), exclude, base, Path(copies))
+            for part in parts:
+                for name, entry in self._entries(part, alone=len(parts) == 1).items():
+                    _enter(self._documents, name, entry)
+        kept = [entry for entry in self._documents.values() if isinstance(entry, _Kept)]
+        self.total = len(self._documents)
+        self.without_events = self.total - sum(entry.failed or entry.types is not None for entry in kept)
+        self.given_types: dict[str, str] = {}
+        """Each event type that the inputs give, with the origin of the first document that has it."""
+        for entry in kept:
+            self.given_types |= {t: entry.origin for t in entry.types or () if t not in self.given_types}
 
     def __iter__(self) -> Iterator[Document]:
-        merged: set[str] = set()
-        for part in self._parts:
+        for entry in self._documents.values():
+            if isinstance(entry, _Kept):
+                yield reduce(records.merge, map(self._load, entry.positions))
+                continue
             try:
-                for document in self._read(part):
-                    if repeats := self._survey.repeats.get(document.id):
-                        if document.id in merged:
-                            continue
-                        merged.add(document.id)
-                    yield reduce(records.merge, repeats or [], document)
+                yield from self._read(entry, holds_records=False)
             except InputError as error:
-                if isinstance(part, Document) or len(self._parts) == 1:
-                    raise
-                cause = str(error).encode(errors="backslashreplace").decode()
-                yield Document(
-                    id=part.name, text="", status="failed", error=cause, file=part.name, origin=part.name
-                )
+                yield _failed(entry, error)
 
     def _gather(
-        self, sources: list[records.Source], exclude: Sequence[Path], base: Path | None
+        self, sources: list[records.Source], exclude: Sequence[Path], base: Path | None, copies: Path
     ) -> list[_File | Document]:
         names = paths.Names([source for source in sources if isinstance(source, Path)], base)
         parts: dict[object, _File | Document] = {}
@@ -119,22 +102,24 @@ class Inputs:
                 record = source if isinstance(source, Document) else self._columns.renamed(dict(source))
                 parts[position] = _fresh(records.in_memory(record, position, Absent.IGNORE_ALL))
             elif source == paths.STDIN:
-                parts["-"] = parts.get("-") or self._copy(sys.stdin.buffer, "stdin")
+                parts["-"] = parts.get("-") or self._copy(sys.stdin.buffer, copies / "stdin")
             elif source.is_fifo():
                 with source.open("rb") as pipe:
-                    parts[position] = self._copy(pipe, source.name)
+                    parts[position] = self._copy(pipe, copies / source.name)
             else:
                 # A file that is named outright is read, even if it is also the output.
                 found = paths.expand(source, () if source.is_file() else exclude)
                 for path in found:
                     if found == [source] or path.suffix.lower() in SUFFIXES or path.is_dir():
-                        parts.setdefault(name := names.of(path), _File(path, name, path.stem))
+                        parts.setdefault(
+                            name := names.of(path), _File(path, name, paths.printable(path.stem))
+                        )
                     else:
                         self.skipped.append(names.of(path))
         files = [part for part in parts.values() if isinstance(part, _File)]
         stems = Counter(file.stem for file in files)
         for file in files:
-            file.stem = file.stem if stems[file.stem] == 1 and file.stem.isprintable() else file.name
+            file.stem = file.stem if stems[file.stem] == 1 else file.name
         shown = ", ".join(self.skipped[:_SKIPPED_SHOWN]) + (", ..." if self.skipped[_SKIPPED_SHOWN:] else "")
         if sources and not parts:
             unread = f" (not read: {shown})" if shown else ""
@@ -143,10 +128,8 @@ class Inputs:
             log.warning("Files of no known kind are not read (%d): %s", len(self.skipped), shown)
         return list(parts.values())
 
-    def _copy(self, stream: BinaryIO, name: str) -> _File:
+    def _copy(self, stream: BinaryIO, path: Path) -> _File:
         """A pipe can be read only once, and has no suffix to tell its kind."""
-        self._copies = self._copies or TemporaryDirectory()
-        path = Path(self._copies.name, name)
         with path.open("w+b") as copy:
             shutil.copyfileobj(stream, copy)
             copy.seek(0)
@@ -157,49 +140,63 @@ class Inputs:
             suffix = ".html"
         else:
             suffix = ".csv" if self._columns.text and not start.startswith((b"{", b"[")) else ".txt"
-        return _File(path.rename(path.with_name(name + suffix)), name, name)
+        return _File(path.rename(path.with_name(path.name + suffix)), path.name, path.name, is_copy=True)
 
-    def _check(self, part: _File | Document) -> None:
+    def _entries(self, part: _File | Document, alone: bool) -> dict[str, _Kept | _File]:
+        """A clash of ids within a file is that file's fault. One between files is the job's."""
         if isinstance(part, Document):
-            return self._survey.add(part)
-        alone = len(self._parts) == 1
+            return {part.id: self._keep(part)}
+        entries: dict[str, _Kept | _File] = {}
         try:
-            part.holds_records = _holds_records(part.path)
-            if not alone and part.holds_records:
-                # A clash within a file is that file's fault. One between files is the job's.
-                trial = _Survey()
-                for document in self._read(part):
-                    trial.add(document)
+            holds_records = _holds_records(part)
+            if not (holds_records or alone or part.is_copy):
+                return {part.name: part}
+            for document in self._read(part, holds_records):
+                _enter(entries, document.id, self._keep(document))
         except InputError as error:
-            part.error = str(error)
-        if alone or (part.holds_records and not part.error):
-            for document in self._read(part):
-                if part.holds_records:
-                    self._survey.add(document)
-        return None
+            if alone:
+                raise
+            return {part.name: self._keep(_failed(part, error))}
+        return entries
 
-    def _read(self, part: _File | Document) -> Iterator[Document]:
-        if isinstance(part, Document):
-            yield part
-            return
+    def _keep(self, document: Document) -> _Kept:
+        position = self._waiting.tell()
+        self._waiting.write(document.model_dump_json(exclude_defaults=True).encode() + b"\n")
+        content = hash((document.text, repr(sorted(document.fields.items()))))
+        types = None if document.events is None else tuple(sys.intern(e.type) for e in document.events)
+        return _Kept([position], content, document.origin, types, document.status == "failed")
+
+    def _load(self, position: int) -> Document:
+        self._waiting.seek(position)
+        return Document.model_validate_json(self._waiting.readline())
+
+    def _read(self, file: _File, holds_records: bool) -> Iterator[Document]:
         try:
-            if part.error:
-                raise InputError(part.error)
-            for document in records.built(self._records(part), part.path, part.stem, Absent.IGNORE_ALL):
-                yield _fresh(document, origin=self._shown(document.origin, part))
+            for document in records.built(
+                self._records(file, holds_records), file.path, file.stem, Absent.IGNORE_ALL
+            ):
+                yield _fresh(document, origin=file.shown(document.origin))
         except InputError as error:
-            raise InputError(self._shown(str(error), part)) from None
+            raise InputError(file.shown(str(error))) from None
 
-    def _shown(self, message: str, file: _File) -> str:
-        is_copy = self._copies and file.path.is_relative_to(self._copies.name)
-        return message.replace(str(file.path), file.name) if is_copy else message
-
-    def _records(self, file: _File) -> Iterable[tuple[str, Any]]:
-        if not file.holds_records:
+    def _records(self, file: _File, holds_records: bool) -> Iterable[tuple[str, Any]]:
+        if not holds_records:
             return [(str(file.path), texts.read_text_file(file.path) | {"id": file.name, "file": file.name})]
         if file.path.suffix.lower() in tables.SUFFIXES:
             return self._columns.read(file.path, file.name)
         return ((origin, self._columns.renamed(record)) for origin, record in records.json_records(file.path))
+
+
+def _enter(entries: dict[str, _Kept | _File], name: str, entry: _Kept | _File) -> None:
+    first = entries.setdefault(name, entry)
+    if first is entry:
+        return
+    if isinstance(first, _File) or isinstance(entry, _File) or first.content != entry.content:
+        here, there = (e.name if isinstance(e, _File) else e.origin for e in (entry, first))
+        raise records.taken(name, here, there)
+    first.positions.extend(entry.positions)
+    if entry.types is not None:
+        entries[name] = first._replace(types=tuple(dict.fromkeys((first.types or ()) + entry.types)))
 
 
 def _fresh(document: Document, **changes: str) -> Document:
@@ -207,19 +204,23 @@ def _fresh(document: Document, **changes: str) -> Document:
     return document.model_copy(update={"status": None, "error": None, **changes})
 
 
-def _holds_records(path: Path) -> bool:
-    suffix = path.suffix.lower()
-    if not path.is_file():
-        raise InputError(f"{path}: not a file that can be read")
+def _failed(file: _File, error: InputError) -> Document:
+    return Document(
+        id=file.name, text="", status="failed", error=str(error), file=file.name, origin=file.name
+    )
+
+
+def _holds_records(file: _File) -> bool:
+    suffix = file.path.suffix.lower()
+    if not file.path.is_file():
+        raise InputError(file.shown(f"{file.path}: not a file that can be read"))
     if suffix in SUFFIXES and suffix != ".txt":
         return suffix not in texts.SUFFIXES
-    try:
-        with open_text(path) as stream:
-            if _JSON_START.match(stream.read(1000)):
-                return True
-    except InputError:
-        if suffix == ".txt":
-            raise
+    with suppress(InputError), open_text(file.path) as stream:
+        if _JSON_START.match(stream.read(1000)):
+            return True
     if suffix != ".txt":
-        raise InputError(f"{path}: not a known kind of file. The kinds are {', '.join(SUFFIXES)}")
+        raise InputError(
+            file.shown(f"{file.path}: not a known kind of file. The kinds are {', '.join(SUFFIXES)}")
+        )
     return False

@@ -50,8 +50,8 @@ def read_tasks(exported: Iterable[tuple[str, Any]]) -> Iterator[tuple[str, Recor
             task.text.events = _events(task, set() if known else types)
     if any(task.text.marks for task in tasks) and not any(task.text.events for task in tasks):
         raise InputError(
-            f"{tasks[0].text.origin}: no span is known to be a trigger. Draw relations from each trigger to its "
-            "arguments, or name the triggers' control `trigger`, or give the event's type as a choice"
+            f"{tasks[0].text.origin}: no span is known to be a trigger. Draw relations from each trigger to "
+            "its arguments, or name the triggers' control `trigger`, or give the event's type as a choice"
         )
     return standoff.records([task.text for task in tasks])
 
@@ -87,7 +87,7 @@ def _task(origin: str, record: Record) -> _Task:
             written = text[value["start"] : value["end"]]
             # The export writes a line break in a span as a backslash and an n.
             if value.get("text", written) not in (written, written.replace("\n", "\\n")):
-                written = value["text"]
+                written = value["text"] if value["text"] in text else value["text"].replace("\\n", "\n")
             marks = [
                 standoff.mark(origin, label, text, [(value["start"], written)]) for label in value["labels"]
             ]

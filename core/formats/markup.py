@@ -13,8 +13,8 @@ _Edges = tuple[str, str] | None
 """What stands before and after an element's content. None hides the element."""
 
 _PARAGRAPH = ("\n\n", "\n\n")
-_BLOCKS = """address article aside blockquote caption dd details div dl dt fieldset figcaption figure footer form
-    h1 h2 h3 h4 h5 h6 header hr li main ol p pre section summary table title tr ul"""
+_BLOCKS = """address article aside blockquote caption dd details div dl dt fieldset figcaption figure footer
+    form h1 h2 h3 h4 h5 h6 header hr li main ol p pre section summary table title tr ul"""
 _HTML: dict[str, _Edges] = {
     **dict.fromkeys(_BLOCKS.split(), _PARAGRAPH),
     **dict.fromkeys(("script", "style", "template", "noscript", "svg", "nav", "select", "iframe", "rt")),
@@ -33,6 +33,7 @@ _WORD: dict[str, _Edges] = {
     "noBreakHyphen": ("-", ""),
 }
 _SPACES = re.compile(r"[ \t\r\n\f]+")
+_WESTERN = ("iso-8859-1", "latin1", "us-ascii", "utf-8", "unicode")
 _CHARSET = re.compile(rb"""(?:charset|encoding)\s*=\s*["']?([\w-]+)""", re.IGNORECASE)
 
 
@@ -43,9 +44,6 @@ def html_text(path: Path) -> str:
         # Browsers read these labels as Windows-1252, which is also what an undeclared file gets.
         markup = read_text(path, None if name in _WESTERN else name, limits.MARKUP_BYTES)
     return _from_html(markup, path)
-
-
-_WESTERN = ("iso-8859-1", "latin1", "us-ascii", "utf-8", "unicode")
 
 
 def markdown_text(path: Path) -> str:
@@ -74,12 +72,8 @@ def _html_edges(element: etree._Element) -> _Edges:
 
 
 def _html_words(parent: etree._Element, text: str) -> str:
-    return text if parent.tag == "pre" or "pre" in _parent_tag(parent) else _SPACES.sub(" ", text)
-
-
-def _parent_tag(element: etree._Element) -> tuple[object, ...]:
-    parent = element.getparent()
-    return () if parent is None else (parent.tag,)
+    in_pre = parent.tag == "pre" or (parent.tag == "code" and any(True for _ in parent.iterancestors("pre")))
+    return text if in_pre else _SPACES.sub(" ", text)
 
 
 def docx_text(path: Path) -> str:

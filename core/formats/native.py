@@ -4,6 +4,7 @@ import logging
 from collections.abc import Callable
 from enum import Enum, auto
 from typing import Annotated, Any
+from unicodedata import normalize
 
 from pydantic import BaseModel, ConfigDict, StringConstraints, model_validator
 
@@ -70,7 +71,11 @@ class _Span(_Written):
         if not 0 <= self.start <= end <= len(text):
             raise ValueError(f"offsets {self.start} to {end} are outside the text")
         span = Span.of(text, self.start, end)
-        if self.text not in (None, span.text):
+        if self.text is not None and self.text != span.text:
+            # An editor may have restyled quotes and spaces, or decomposed accents, since it was labelled.
+            there = normalize("NFC", text)[self.start : end]
+            if (same := ground(there, self.text)) and same.text == there:
+                return ground(text, there, span)
             raise ValueError(
                 f"offsets {self.start} to {end} hold {span.text!r}, not {self.text!r}. "
                 "They count characters from 0, end exclusive; leave them out to have them found"

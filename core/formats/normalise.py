@@ -29,6 +29,7 @@ _AMOUNT = re.compile(
 _NOT_A_UNIT = re.compile(
     rf"\b(?:{_NUMBER_WORD}|(?:or|to|plus|and|half|odd|ish|score|st|nd|rd|th|mn|mln|mio|mrd|mil\w*(?:on|ard)\w*|mil"
     r"|first|second|(?:thir|four|fif|six|seven|eigh|nin|ten)(?:d|th)s?|quarters?|dozens?|hundreds|thousands|s|k|m|b)\b)"
+    r"|\b(?:january|february|march|april|may|june|july|august|september|october|november|december)\b"
     r"|[-+~/多余几数百千万亿]|以[上下]|左右"
 )
 _ENGLISH_OR_CHINESE = re.compile(r"\b(?:the|and|were|with|from|said|that)\b|[\u4e00-\u9fff]", re.IGNORECASE)
@@ -36,7 +37,9 @@ _ENGLISH_OR_CHINESE = re.compile(r"\b(?:the|and|were|with|from|said|that)\b|[\u4
 
 def normalised(kind: Kind, value: str, text: str) -> date | int | float | None:
     """`text` is the document, whose language says what a comma in a number means."""
-    return as_date(value) if kind == "date" else as_number(value, text)
+    if kind == "date":
+        return as_date(value)
+    return as_number(value, comma_groups="," in value and bool(_ENGLISH_OR_CHINESE.search(text, 0, 5000)))
 
 
 def _tidy(value: str) -> str:
@@ -67,7 +70,7 @@ def as_date(value: str) -> date | None:
     return readings.pop() if len(readings) == 1 and len(numbers) == most else None
 
 
-def as_number(value: str, text: str = "") -> int | float | None:
+def as_number(value: str, comma_groups: bool = False) -> int | float | None:
     """One exact amount, with or without a unit. `about 30`, `10-12` and `1.234` are not."""
     value = re.sub(r"^an? (?=dozen|hundred|thousand|[mb]illion)", "one ", _tidy(value)).removeprefix("all ")
     if len(value) > _LONGEST:
@@ -85,7 +88,7 @@ def as_number(value: str, text: str = "") -> int | float | None:
     scales = _SCALES | (_MONEY_SCALES if parts["money"] else {})
     scale = re.match(rf"({'|'.join(scales)})(?![a-z])", parts["rest"])
     unit = parts["rest"][scale.end() if scale else 0 :]
-    amount = _decimal(parts["digits"], comma_groups=bool(_ENGLISH_OR_CHINESE.search(text[:5000])))
+    amount = _decimal(parts["digits"], comma_groups)
     if amount is None or _NOT_A_UNIT.search(unit):
         return None
     amount *= (scales[scale[1]] if scale else 1) * (-1 if parts["sign"] in ("-", "−") else 1)

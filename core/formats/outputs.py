@@ -34,7 +34,7 @@ def check_output(path: Path) -> None:
 
 @contextmanager
 def open_writer(path: Path, schema: Schema | None = None) -> Iterator[Callable[[Document], object]]:
-    """Gives a function that takes each document. `path` is replaced only if the block ends without an error."""
+    """Gives a function that takes each document. `path` is replaced only if the block ends well."""
     check_output(path)
     contents = layouts.Contents(schema)
     if path.suffix.lower() in _LINES:

@@ -37,9 +37,8 @@ def _walk(path: Path, excluded: set[Path], seen: set[Path]) -> Iterator[Path]:
     real = Path(os.path.realpath(path))
     if real in seen or not excluded.isdisjoint([real, *real.parents]):
         return
-    if not path.is_dir():
-        yield path
-    elif not os.access(path, os.R_OK | os.X_OK):
+    # A folder that cannot be listed is passed on, to fail as a file does.
+    if not (path.is_dir() and os.access(path, os.R_OK | os.X_OK)):
         yield path
     elif not _is_project(path):
         # A link may lead back to a folder above it.
@@ -61,8 +60,12 @@ class Names:
     def of(self, file: Path) -> str:
         file = _absolute(file)
         base = next((b for b in (self._base, self._outside) if file.is_relative_to(b)), file.parent)
-        # A name that is not UTF-8 could not be written to any output.
-        return os.fsencode(file.relative_to(base).as_posix()).decode(errors="backslashreplace")
+        return printable(file.relative_to(base).as_posix())
+
+
+def printable(name: str) -> str:
+    """A file name that is not UTF-8 could not be written to any output."""
+    return name.encode(errors="surrogateescape").decode(errors="backslashreplace")
 
 
 def _absolute(path: Path) -> Path:

@@ -110,12 +110,14 @@ def _build(record: Any, origin: str, default_id: str, absent: Absent) -> Documen
 def merge(first: Document, again: Document) -> Document:
     """A document may be listed once for each of its events."""
     if (first.text, first.fields) != (again.text, again.fields):
-        raise taken(again, first.origin)
+        raise taken(again.id, again.origin, first.origin)
     new = [event for event in again.events or [] if event not in (first.events or [])]
-    return first.model_copy(update={"events": (first.events or []) + new}) if new else first
+    events = first.events if again.events is None else (first.events or []) + new
+    marked = first.all_events_marked or again.all_events_marked
+    return first.model_copy(update={"events": events, "all_events_marked": marked})
 
 
-def taken(again: Document, first_origin: str) -> InputError:
+def taken(name: str, origin: str, first_origin: str) -> InputError:
     return InputError(
-        f"{again.origin}: the id {again.id!r} is already taken by a different document, at {first_origin}"
+        f"{origin}: the id {name!r} is already taken by a different document, at {first_origin}"
     )

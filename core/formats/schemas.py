@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from rolecall.core.errors import InputError
-from rolecall.core.files import blame, parse_yaml, read_json_values, read_text
+from rolecall.core.files import blame, parse_yaml, parsing, read_json_values, read_text
 from rolecall.core.formats.tokenized import rams_role
 from rolecall.core.schema import EventType, Role, Schema
 
@@ -20,7 +20,11 @@ def read_schema(path: Path) -> Schema:
 
 
 def _yaml(path: Path) -> Schema:
-    return parse_yaml(read_text(path), str(path), Schema)
+    # Text that is pasted from a web page or indented with the tab key looks right, but is not YAML.
+    text = re.sub(
+        r"(?m)^[ \t]+", lambda indent: indent[0].expandtabs(4), read_text(path).replace("\xa0", " ")
+    )
+    return parse_yaml(text, str(path), Schema)
 
 
 def _with_template(roles: Sequence[str], template: str) -> EventType:
@@ -29,7 +33,8 @@ def _with_template(roles: Sequence[str], template: str) -> EventType:
 
 
 def _rams_templates(path: Path) -> Schema:
-    rows = list(csv.reader(read_text(path).splitlines()))
+    with parsing(path, "CSV"):
+        rows = list(csv.reader(read_text(path).splitlines()))
     if rows[0][:2] != ["event_type", "template"]:
         raise InputError(f"{path}:1: a CSV schema starts with the columns event_type,template")
     types = {}

@@ -50,7 +50,7 @@ def mark(origin: str, label: str, text: str, pieces: Sequence[tuple[int, str]]) 
 
 
 def records(texts: Sequence[MarkedText]) -> Iterator[tuple[str, Record]]:
-    """Where most events have no links, the marks beside an event are its arguments. Otherwise they are not."""
+    """Where most events have no links, the unlinked marks beside an event are its arguments."""
     events = [event for text in texts for event in text.events or []]
     links_are_implied = sum(not event.links for event in events) > len(events) / 2
     implied = 0

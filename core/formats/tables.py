@@ -86,7 +86,8 @@ def _below_header(lines: Iterator[_Line], where: object, is_header: IsHeader, wa
                 f"{origin}: {len(cells)} cells, but the header has {len(header)}. "
                 "A cell that holds the separator needs double quotes around it"
             )
-        if values[0] != cells[0] or _names(cells[:1]) != header[:1] or _names(cells) != header:
+        # Files that were joined repeat their header.
+        if _names(cells[:1]) != header[:1] or _names(cells) != header:
             named = zip(header, columns, values, strict=False)
             yield Row(origin, {column: value for name, column, value in named if name or value is not None})
 
@@ -125,29 +126,21 @@ def _value(cell: Any) -> Any:
 def _delimited(path: Path, is_header: IsHeader) -> Iterator[_Line]:
     csv.field_size_limit(limits.TEXT_CHARACTERS)
     with open_text(path) as stream:
-        dialect = _dialect(stream, is_header)
-        ends = deque([""], maxlen=1)
-        reader = csv.reader((ends.append(line) or line for line in _lines(stream)), strict=True, **dialect)  # type: ignore[func-returns-value]
-        row, line, widths = 1, 1, deque[int](maxlen=2)
+        lines = _Lines(stream)
+        reader = csv.reader(lines, strict=True, **_dialect(stream, is_header))
+        row, line, widths = 1, 1, deque([0, 0], maxlen=2)
         try:
             for cells in reader:
-                if not ends[0].endswith(("\n", "\r")) and len(widths) > 1 and min(widths) > len(cells) > 0:
-                    _refuse_if_cut(cells, widths)
+                if not lines.ended and widths[0] == widths[1] > len(cells) and "".join(cells).strip():
+                    raise csv.Error(f"the last row has {len(cells)} of {widths[0]} cells, and no line end")
                 yield _origin(path, row, line), [_unguarded(cell) for cell in cells]
                 row, line = row + 1, reader.line_num + 1
                 widths.extend([len(cells)] if cells else [])
-        except (csv.Error, limits.PastLimit) as error:
-            hint = (
-                ". The file is cut off, or a double quote is out of place"
-                if isinstance(error, csv.Error)
-                else ""
-            )
-            raise InputError(f"{_origin(path, row, line)}: {error}{hint}") from None
-
-
-def _refuse_if_cut(cells: Sequence[str], widths: Sequence[int]) -> None:
-    if widths[0] == widths[1] and any(cell.strip() for cell in cells):
-        raise csv.Error(f"the last row has {len(cells)} of {widths[0]} cells, and no line end")
+        except limits.PastLimit as error:
+            raise InputError(f"{_origin(path, row, line)}: {error}") from None
+        except csv.Error as error:
+            cause = "The file is cut off, or a double quote is out of place"
+            raise InputError(f"{_origin(path, row, line)}: {error}. {cause}") from None
 
 
 def _origin(path: Path, row: int, line: int) -> str:
@@ -158,11 +151,18 @@ def _unguarded(cell: str) -> str:
     return cell[1:] if cell.startswith("'") and FORMULA.match(cell) else cell
 
 
-def _lines(stream: TextIO) -> Iterator[str]:
-    stream.seek(0)
-    while line := stream.readline(limits.MARKUP_BYTES + 1):
-        limits.check(len(line), limits.MARKUP_BYTES, "characters in one line")
-        yield line
+class _Lines:
+    def __init__(self, stream: TextIO) -> None:
+        self._stream = stream
+        self.ended = True
+        """Whether the latest line has a line end."""
+
+    def __iter__(self) -> Iterator[str]:
+        self._stream.seek(0)
+        while line := self._stream.readline(limits.MARKUP_BYTES + 1):
+            limits.check(len(line), limits.MARKUP_BYTES, "characters in one line")
+            self.ended = line[-1] in "\r\n"
+            yield line
 
 
 def _dialect(stream: TextIO, is_header: IsHeader) -> dict[str, Any]:
@@ -181,7 +181,7 @@ def _dialect(stream: TextIO, is_header: IsHeader) -> dict[str, Any]:
     if delimiter == "\t":
         # Many programs write TSV with no quoting, and then a text may start with a quote of its own.
         try:
-            deque(csv.reader(_lines(stream), delimiter="\t", strict=True), maxlen=0)
+            deque(csv.reader(_Lines(stream), delimiter="\t", strict=True), maxlen=0)
         except (csv.Error, limits.PastLimit) as error:
             return dialect | ({"quoting": csv.QUOTE_NONE} if "expected after" in str(error) else {})
     return dialect
@@ -197,11 +197,17 @@ def _workbook(path: Path, is_header: IsHeader, wanted: str) -> Iterator[Row]:
             visible = [
                 about.name for about in book.sheets_metadata if about.visible == SheetVisibleEnum.Visible
             ]
-            sheets = [sheet for name in visible if (sheet := book.get_sheet_by_name(name)).height]
+            loaded = (book.get_sheet_by_name(name, load_merged_cells=True) for name in visible)
+            sheets = [sheet for sheet in loaded if sheet.height]
     unread = []
     for sheet in sheets:
         where = f"{path}, sheet {sheet.name!r}" if len(sheets) > 1 else str(path)
-        rows = sheet.to_python(skip_empty_area=False)
+        with parsing(path, "an Excel workbook"):
+            rows = sheet.to_python(skip_empty_area=False)
+        # A cell that is merged downwards holds for each of its rows.
+        for (top, left), (bottom, _) in sheet.merged_cell_ranges or []:
+            for row in rows[top + 1 : bottom + 1]:
+                row[left : left + 1] = rows[top][left : left + 1]
         try:
             lines = ((f"{where}: row {number}", cells) for number, cells in enumerate(rows, 1))
             yield from _below_header(lines, where, is_header, wanted)

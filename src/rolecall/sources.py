@@ -57,7 +57,7 @@ def load_schema(source: FilePath | Schema | None) -> Schema:
 def convert(
     labels: Documents, out: FilePath | None = None, *, schema: FilePath | Schema | None = None
 ) -> list[Document]:
-    """Labels or results in any supported format as documents with exact offsets, written to `out` if given."""
+    """Labels or results in any format as documents with exact offsets, written to `out` if given."""
     if out:
         formats.check_output(Path(out))
     documents = load_documents(labels, Absent.REFUSE)

@@ -166,3 +166,23 @@ def test_public_data_reads_whole(public_data, labels, ontology, events, argument
     found = [event for document in read_labels(public_data / labels) for event in document.events]
     assert (len(found), sum(len(event.arguments) for event in found)) == (events, arguments)
     assert found[0].type in read_schema(public_data / ontology).types
+
+
+@pytest.mark.parametrize("text", ["Zoë at St Mary’s", "Zoë at St\xa0Mary's", "Zoe\u0308 at St Mary's"])
+def test_offsets_survive_an_editor_that_restyles_the_text(text):
+    argument = {"role": "place", "text": "St Mary's", "start": 7, "end": 16}
+    [document] = rolecall.convert([{"text": f"{text}.", "events": [{"type": "t", "arguments": [argument]}]}])
+    assert values(document) == [("place", text[-9:])]
+
+
+def test_a_schema_that_was_pasted_or_indented_with_tabs(tmp_path):
+    path = tmp_path / "schema.yaml"
+    path.write_text("types:\n\tsale:\n\t\ttrigger:\xa0no\n\t\troles: {day: {type: Date}, price: number}\n")
+    sale = read_schema(path).types["sale"]
+    assert (sale.trigger, [role.type for role in sale.roles.values()]) == (False, ["date", "number"])
+
+
+@pytest.mark.parametrize("wrap", [lambda records: records, lambda records: {"documents": records}])
+def test_a_json_array(wrap, tmp_path):
+    (tmp_path / "labels.json").write_text(json.dumps(wrap([attack(0), attack(1)]), indent=2))
+    assert [document.id for document in read_labels(tmp_path / "labels.json")] == ["attack-0", "attack-1"]

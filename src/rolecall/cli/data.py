@@ -26,7 +26,7 @@ def init(
 
     written = starter.init(folder, schema=schema, sheet=sheet)
     print(
-        f"Wrote {' and '.join(map(str, written))}. Put in about five events of each of your types, then run:\n"
+        f"Wrote {' and '.join(map(str, written))}. Put in about five events of each type, then run:\n"
         + shlex.join(["rolecall", "optimize", str(written[-1]), "--schema", str(schema or written[0])]),
         file=sys.stderr,
     )

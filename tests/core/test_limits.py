@@ -1,0 +1,153 @@
+import json
+import zipfile
+
+import docx
+import pytest
+import xlsxwriter
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scripted import attack, write_jsonl
+
+import rolecall
+from rolecall import InputError
+from rolecall.core import limits
+from rolecall.core.formats import read_labels, read_schema
+from rolecall.core.formats.normalise import as_date, as_number
+from rolecall.sources import open_inputs
+
+
+@pytest.mark.parametrize("suffix", [".txt", ".md", ".html", ".pdf", ".docx", ".xlsx"])
+def test_a_file_past_the_size_limit_is_refused_unread(suffix, tmp_path):
+    with (path := tmp_path / f"huge{suffix}").open("wb") as sparse:
+        sparse.truncate(limits.FILE_BYTES + 1)
+    with pytest.raises(InputError, match=f"huge{suffix}: more than .* bytes"):
+        open_inputs(path)
+
+
+@pytest.mark.parametrize("suffix", [".docx", ".xlsx"])
+def test_an_archive_that_unpacks_past_the_limit_is_refused(suffix, tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "EXPANDED_BYTES", 5 * limits.MEGABYTE)
+    docx.Document().save(path := tmp_path / f"a{suffix}")
+    with zipfile.ZipFile(path, "a", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("more.bin", bytes(limits.EXPANDED_BYTES))
+    with pytest.raises(InputError, match="once unpacked"):
+        open_inputs(path)
+
+
+def test_a_stray_cell_in_the_far_corner_of_a_sheet_is_refused(tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "a.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write_column("A1", ["text", "One."])
+        sheet.write("XFD1048576", "x")
+    with pytest.raises(InputError, match="furthest cell"):
+        open_inputs(tmp_path / "a.xlsx")
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [
+        ("a.jsonl", '{"text": "a", "x": ' + "[" * 200 + "]" * 200 + "}", "levels of nesting"),
+        ("a.jsonl", "[" * 100_000, "nested too deeply"),
+        ("a.html", "<div>" * 5000 + "Deep.", "cannot be read to its end"),
+        ("a.md", "Start.\n\n" + ">" * 5000 + " Deep.", "Markdown|nesting"),
+        ("a.csv", "text," + ",".join(f"c{n}" for n in range(limits.COLUMNS)) + "\nOne.\n", "columns"),
+    ],
+    ids=lambda value: value[:12],
+)
+def test_too_deep_or_too_wide_is_refused(name, content, cause, tmp_path):
+    (tmp_path / name).write_text(content)
+    with pytest.raises(InputError, match=f"{name}.*({cause})"):
+        open_inputs(tmp_path / name)
+
+
+def test_a_long_document_and_deep_markup_within_the_limits_read_whole(tmp_path):
+    (tmp_path / "a.csv").write_text("text\n" + "word " * 100_000 + "end\n")
+    (tmp_path / "b.html").write_text("<div>" * 1000 + "end")
+    assert [document.text[-3:] for document in open_inputs(tmp_path)] == ["end", "end"]
+
+
+def test_too_many_roles_are_refused_in_a_schema_and_in_labels(tmp_path):
+    roles = [f"r{n}" for n in range(limits.ROLES + 1)]
+    (tmp_path / "schema.yaml").write_text(f"types:\n  a: {roles}\n")
+    with pytest.raises(InputError, match=r"schema\.yaml:2: .*roles"):
+        read_schema(tmp_path / "schema.yaml")
+    event = {"type": "a", "arguments": [{"role": role, "text": "x"} for role in roles]}
+    with pytest.raises(InputError, match=r"a\.jsonl:1: .*roles"):
+        rolecall.convert(write_jsonl(tmp_path / "a.jsonl", [{"text": "x", "events": [event]}]))
+
+
+def test_yaml_aliases_cannot_multiply_without_end(tmp_path):
+    levels = [f"l{n}: &l{n} [{', '.join([f'*l{n - 1}'] * 9)}]" for n in range(1, 12)]
+    (tmp_path / "schema.yaml").write_text("\n".join(["l0: &l0 x", *levels]))
+    with pytest.raises(InputError, match="values"):
+        read_schema(tmp_path / "schema.yaml")
+
+
+SPAN = {
+    "type": "labels",
+    "from_name": "trigger",
+    "value": {"start": 0, "end": 3, "text": "Zoë", "labels": ["a"]},
+}
+RESULT = [SPAN | {"id": "x"}, SPAN | {"id": "y"}, {"type": "relation", "from_id": "x", "to_id": "y"}]
+SAMPLES = {
+    "a.csv": 'id,text,type,trigger,who,#n\n1,"Zoë fled, on 2024-03-05.",a,fled @4,Zoë; 2024-03-05,x\n'
+    "1,,b,,,\n",
+    "a.jsonl": json.dumps(attack(0) | {"page_starts": [0, 5], "status": "ok"}),
+    "a.json": json.dumps([{"id": 1, "data": {"text": "Zoë fled."}, "annotations": [{"result": RESULT}]}]),
+    "a.ann": "T1\ta 4 8\tfled\nT2\tb 0 1;2 3\tZ ë\nE1\ta:T1 who:T2 who2:E1\nA1\tSure E1 no\n"
+    "R1\tr Arg1:T1 Arg2:T2\n",
+    "a.html": '<meta charset="utf-8"><p>Zoë <b>fled</b>.</p><table><tr><td>x',
+    "a.md": "# Zoë\n\n> *fled* [x](y)\n\n|a|b|\n|-|-|\n",
+    "a.yaml": "types:\n  a:\n    template: '{who}'\n    roles:\n      - who: {type: date}\n  b: [x, y]\n",
+}
+JUNK = [
+    b"",
+    b"\0",
+    b"\xff",
+    b"\n",
+    b"\t",
+    b" ",
+    b"-1",
+    b"9" * 30,
+    b"null",
+    b"[]",
+    b"{}",
+    *(bytes([b]) for b in b'",;:@#[{<&*'),
+]
+EDITS = st.lists(st.tuples(st.floats(0, 1), st.integers(0, 8), st.sampled_from(JUNK)), min_size=1, max_size=3)
+
+
+@pytest.mark.parametrize("name", SAMPLES)
+@settings(max_examples=150)
+@given(edits=EDITS)
+def test_a_damaged_file_reads_truly_or_is_refused(tmp_path_factory, name, edits):
+    data, folder = bytearray(SAMPLES[name].encode()), tmp_path_factory.getbasetemp()
+    for where, size, junk in edits:
+        start = int(where * len(data))
+        data[start : start + size] = junk
+    (folder / "a.txt").write_text("Zoë fled.")
+    (folder / name).write_bytes(data)
+    read = {".yaml": read_schema, ".html": open_inputs, ".md": open_inputs}.get(
+        (folder / name).suffix, read_labels
+    )
+    try:
+        documents = read(folder / name)
+    except InputError as error:
+        assert name in str(error)
+        return
+    for document in [] if read is read_schema else documents:
+        spans = [
+            span
+            for event in document.events or []
+            for span in filter(None, [event.trigger, *event.arguments])
+        ]
+        assert all(document.text[span.start : span.end] == span.text for span in spans)
+
+
+@given(
+    st.lists(st.sampled_from([*"0129.,-/: $٣²", "2024", "March", "one", "million", "and", "pm"])).map("".join)
+)
+def test_any_value_is_normalised_or_left_empty(written):
+    day, number = as_date(written), as_number(written)
+    assert day is None or str(day.year) in written.replace("²", "2").replace("٣", "3")
+    assert number is None or abs(number) < 10**15
