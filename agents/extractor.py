@@ -7,8 +7,9 @@ from typing import Any
 
 from rolecall.agents.extractor_prompts import extraction_request, unmarked
 from rolecall.agents.llm.client import Client, Question
-from rolecall.agents.llm.messages import BadReply, Reply, by_name
+from rolecall.agents.llm.messages import BadReply, Reply, Request, by_name
 from rolecall.agents.llm.providers import Llm
+from rolecall.core.demonstrations import Demonstrations, shown_with
 from rolecall.core.documents import Argument, Mention
 from rolecall.core.evidence import Failure, Prediction, Reading
 from rolecall.core.grounding import ground
@@ -21,9 +22,14 @@ _CONTEXT_A_WORD = 4
 
 
 class Extractor:
-    def __init__(self, client: Client, schema: Schema, *, reasoning: bool) -> None:
+    def __init__(
+        self, client: Client, schema: Schema, demonstrations: Demonstrations | None = None, *, reasoning: bool
+    ) -> None:
         """With `reasoning`, the model goes through every rule in words before it answers, as in HERO."""
         self._client, self._schema, self._reasoning = client, schema, reasoning
+        self._demonstrations = (
+            demonstrations if demonstrations and demonstrates(client.llm, reasoning) else {}
+        )
 
     def read(
         self,
@@ -57,15 +63,32 @@ class Extractor:
         event, text, llm = mention.event, mention.document.text, self._client.llm
         kind, own_rules = self._schema.types[event.type], rules.get(event.type, {})
         windows = [window(text, event.trigger, llm.radius)] if event.trigger else long_passages(text, llm)
+        labelled = shown_with(text, self._demonstrations.get(event.type, []))
+
+        def request(shown: Range) -> Request:
+            """With as many demonstrations as the context holds."""
+            for count in range(len(labelled), -1, -1):
+                made = extraction_request(
+                    mention, shown, kind, own_rules, hint, labelled[:count], reasoning=self._reasoning
+                )
+                if llm.room(made) >= 0:
+                    break
+            return made
+
         return [
             Question(
-                extraction_request(mention, shown, kind, own_rules, hint, reasoning=self._reasoning),
+                request(shown),
                 partial(_reading, mention, shown, kind.roles),
                 mention.document.id,
             )
             for shown in windows
             if kind.roles
         ]
+
+
+def demonstrates(llm: Llm, reasoning: bool) -> bool:
+    """HERO as published shows no labelled event."""
+    return llm.profile.demonstrations and not reasoning
 
 
 def long_passages(text: str, llm: Llm) -> list[Range]:

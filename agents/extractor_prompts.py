@@ -1,10 +1,11 @@
 """The extractor's prompt. What stays the same comes first, so that its prefix is cached."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cache
 
 from rolecall.agents.llm.messages import PROSE, QUOTES, Message, Request, json_object
+from rolecall.core.demonstrations import Demonstration
 from rolecall.core.documents import Mention, Span
 from rolecall.core.evidence import Prediction
 from rolecall.core.grounding import ground
@@ -27,6 +28,11 @@ _TASK = (
 )
 _REASON_FIRST = (
     " For each role, first restate each of its rules and apply it to the text, then list the arguments."
+)
+
+_AS_LABELLED = (
+    "Labelled events of this type. Answer as their labeller would, in which roles are filled and in how "
+    "long a value is:"
 )
 
 _DEMONSTRATED_RULE = {"validity": "The text must state it.", "span": "Leave out the article."}
@@ -66,6 +72,7 @@ def extraction_request(
     kind: EventType,
     rules: Mapping[str, Rule],
     hint: Prediction | None,
+    labelled: Sequence[Demonstration],
     *,
     reasoning: bool,
 ) -> Request:
@@ -73,7 +80,7 @@ def extraction_request(
     levels = tuple(level for level in LEVELS if any(level in rule.prose for rule in rules.values()))
     steps = (levels or ("reasoning",)) if reasoning else ()
     answer = json_object(dict.fromkeys(steps, PROSE) | {"arguments": QUOTES}) if steps else QUOTES
-    question = _question(text, shown, event.type, event.trigger, kind, rules, hint)
+    question = _question(text, shown, event.type, event.trigger, kind, rules, hint, labelled)
     tokens_a_role = _TOKENS_A_ROLE if event.trigger else _TOKENS_A_ROLE_WITHOUT_TRIGGER
     return Request(
         messages=[*_opening(steps), {"role": "user", "content": question}],
@@ -108,6 +115,7 @@ def _question(
     kind: EventType,
     rules: Mapping[str, Rule],
     hint: Prediction | None = None,
+    labelled: Sequence[Demonstration] = (),
 ) -> str:
     subject = "The text"
     if trigger:
@@ -119,8 +127,13 @@ def _question(
         subject = f'In "{nearby}", the word "{trigger.text}"'
     ask = f"{subject} describes an event ({name}). Give its {', '.join(kind.roles)}."
     passage = f"Text: {text[shown[0] : shown[1]]}"
-    parts = [_similar_events(hint), passage, _candidates(hint)] if hint else [passage]
-    return "\n\n".join(filter(None, [describe_type(name, kind, rules), *parts, ask]))
+    parts = ["" if labelled else _similar_events(hint), passage, _candidates(hint)] if hint else [passage]
+    return "\n\n".join(filter(None, [describe_type(name, kind, rules), *_labelled(labelled), *parts, ask]))
+
+
+def _labelled(events: Sequence[Demonstration]) -> list[str]:
+    shown = [f"Example: {e.excerpt}\nLabels: {json.dumps(e.labels, ensure_ascii=False)}" for e in events]
+    return shown and [_AS_LABELLED, *shown, "Now this one."]
 
 
 def _similar_events(hint: Prediction) -> str:

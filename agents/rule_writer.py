@@ -18,7 +18,7 @@ from rolecall.core.leaks import example_names, without
 from rolecall.core.rules import Revision, Rule
 from rolecall.core.schema import EventType
 from rolecall.memory.runs import ToolCall
-from rolecall.tools.rule_writing import MOST_DRAFTS, Workbench, writing_tools
+from rolecall.tools.rule_writing import MOST_DRAFTS, UNCHANGED, Workbench, writing_tools
 
 MOST_STEPS = 6
 _LONGEST_RESULT = 3000
@@ -57,7 +57,7 @@ class RuleWriter:
         """Calls tools until it submits, fails or has no step left. The drafts stay on the bench."""
         single = refine_request(self.name, self.kind, rules, roles, self.levels, feedback)
         listed = describe_tools(writing_tools(bench, single.shape))
-        messages = agent_opening(single, self.levels, listed, bench.has_mile)
+        messages = agent_opening(single, self.levels, listed)
         calls: list[ToolCall] = []
         while len(calls) < MOST_STEPS and not (calls and calls[-1].tool == "submit"):
             tools = writing_tools(bench, single.shape)
@@ -94,14 +94,17 @@ def _is_offered(tool: BaseTool, calls: Sequence[ToolCall], has_room: bool) -> bo
     """A tool that would repeat its answer is withdrawn, since a small model would call it for ever."""
     used = [call.tool for call in calls]
     drafts, steps_left = used.count("try_draft"), MOST_STEPS - len(calls)
+    may_draft = drafts < MOST_DRAFTS and all(call.result != UNCHANGED for call in calls)
     if tool.name == "submit":
         return True
     if tool.name == "try_draft":
-        return drafts < MOST_DRAFTS and steps_left > 1
+        return may_draft and steps_left > 1
     if tool.name == "read_errors" and drafts:
         used = used[used.index("try_draft") :]
-    return tool.name not in used and has_room and drafts < MOST_DRAFTS and steps_left > 2
+    return tool.name not in used and has_room and may_draft and steps_left > 2
 
 
 def _with_choices(content: str, tools: Sequence[BaseTool]) -> str:
-    return f"{content}\n\nCall one of: {', '.join(tool.name for tool in tools)}."
+    names = [tool.name for tool in tools]
+    advice = " Begin with ask_mile." if "ask_mile" in names and not content.startswith(RESULT) else ""
+    return f"{content}\n\nCall one of: {', '.join(names)}.{advice}"

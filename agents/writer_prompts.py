@@ -5,7 +5,9 @@ from collections.abc import Mapping, Sequence
 
 from rolecall.agents.extractor_prompts import describe_type, marked
 from rolecall.agents.llm.messages import PROSE, Message, Request, json_object
+from rolecall.core.demonstrations import Demonstration
 from rolecall.core.documents import Argument, Mention
+from rolecall.core.fingerprint import fingerprint
 from rolecall.core.rules import Revision, Rule
 from rolecall.core.schema import EventType
 from rolecall.core.scoring import Mistake
@@ -29,7 +31,7 @@ _IN_ONE_REPLY = "Reply with one JSON object, in this form:\n{form}"
 _WITH_TOOLS = """\
 You work with tools, one call a turn:
 {tools}
-Look before you write: {first}call recall_rules. Then try a draft, and submit it if it is no worse and \
+Look before you write. Then try a draft, and submit it if it is no worse and \
 would suit any text. A gain on these few examples is no reason for a rule that fits only them.
 A call is one JSON object, such as {{"call": {{"tool": "submit", "draft": "1"}}}} or:
 {{"call": {{"tool": "try_draft", "rules": {form}}}}}"""
@@ -80,11 +82,9 @@ def refine_request(
     return _request(parts, roles, levels)
 
 
-def agent_opening(single: Request, levels: Sequence[str], tools: str, has_mile: bool) -> list[Message]:
+def agent_opening(single: Request, levels: Sequence[str], tools: str) -> list[Message]:
     """The task of a request for one reply, to be done with tools instead."""
-    how = _WITH_TOOLS.format(
-        tools=tools, first="call ask_mile, and then " if has_mile else "", form=_form(levels)
-    )
+    how = _WITH_TOOLS.format(tools=tools, form=_form(levels))
     return [{"role": "system", "content": _task(levels, how)}, single.messages[-1]]
 
 
@@ -110,12 +110,20 @@ def _request(parts: Sequence[str], roles: Sequence[str], levels: Sequence[str]) 
     )
 
 
-def show_labels(mention: Mention, roles: Sequence[str], radius: int) -> str:
-    """An example with its labels, as far as the extractor would see them."""
+def demonstration(mention: Mention, roles: Sequence[str], radius: int) -> Demonstration:
+    """An example with its labels, as far as they are within `radius`."""
     start, end = window(mention.document.text, mention.event.trigger, radius)
     seen = [a for a in mention.event.arguments if start <= a.start and a.end <= end]
     labels = {role: list(dict.fromkeys(a.text for a in seen if a.role == role)) for role in roles}
-    return f"Text: {_excerpt(mention, seen, radius)}\nLabels: {json.dumps(labels, ensure_ascii=False)}"
+    source = fingerprint(mention.document.text)
+    return Demonstration(
+        event=mention.key, source=source, excerpt=_excerpt(mention, seen, radius), labels=labels
+    )
+
+
+def show_labels(mention: Mention, roles: Sequence[str], radius: int) -> str:
+    shown = demonstration(mention, roles, radius)
+    return f"Text: {shown.excerpt}\nLabels: {json.dumps(shown.labels, ensure_ascii=False)}"
 
 
 def show_mistakes(mention: Mention, roles: Sequence[str], mistakes: Sequence[Mistake], radius: int) -> str:

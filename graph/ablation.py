@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from pydantic_core import to_json
 
@@ -19,7 +20,19 @@ from rolecall.memory.record import Record
 from rolecall.memory.results import StoredResult
 from rolecall.memory.rule_store import RuleStore
 from rolecall.memory.runs import RunLog, step_name
-from rolecall.tools.explanation import Explanation, RuleTest, original, schema_of, stored_result
+from rolecall.tools.explanation import (
+    Explanation,
+    RuleTest,
+    demonstrations_of,
+    original,
+    schema_of,
+    stored_result,
+)
+
+
+class _Reader(NamedTuple):
+    as_it_was: Extractor
+    without_demonstrations: Extractor
 
 
 def add_tests(record: Record, explanations: Sequence[Explanation], llm: Llm | None) -> None:
@@ -30,16 +43,19 @@ def add_tests(record: Record, explanations: Sequence[Explanation], llm: Llm | No
     with open_session(
         record, RunLog.begin(record, "why", name, {"llm": llm and llm.name}), Budget()
     ) as session:
-        extractor = None
+        reader = None
         if llm:
-            as_it_was = llm.model_copy(update={"window": extracted.settings.get("window", llm.window)})
+            client = session.client(
+                llm.model_copy(update={"window": extracted.settings.get("window", llm.window)})
+            )
+            schema, labelled = schema_of(record, extracted), demonstrations_of(record, extracted)
             reasoning = extracted.settings.get("method", record.setting("method")) == "paper"
-            extractor = Extractor(
-                session.client(as_it_was), schema_of(record, extracted), reasoning=reasoning
+            reader = _Reader(
+                *(Extractor(client, schema, shown, reasoning=reasoning) for shown in (labelled, {}))
             )
         for why in explanations:
             started, step = time.monotonic(), step_name("test_rules", why.type, why.event)
-            why.tests = _tests(record, stored, why, extractor, step)
+            why.tests = _tests(record, stored, why, reader, step)
             detail = to_json(
                 {"input": {"document": why.document, "role": why.role}, "output": {"tests": why.tests}}
             )
@@ -50,17 +66,18 @@ def add_tests(record: Record, explanations: Sequence[Explanation], llm: Llm | No
 
 
 def _tests(
-    record: Record, stored: StoredResult, why: Explanation, extractor: Extractor | None, step: str
+    record: Record, stored: StoredResult, why: Explanation, reader: _Reader | None, step: str
 ) -> list[RuleTest]:
     index = original(record, stored, why.event)
-    if index is None or not why.rules:
+    if index is None:
         return []
-    mention, evidence, rule = Mention(stored.document, index), stored.evidence[index], why.rules[0].rule
+    mention, evidence = Mention(stored.document, index), stored.evidence[index]
+    rule = why.rules[0].rule if why.rules else Rule()
     if evidence.llm:
         answers = evidence.llm.answers
     else:
         answers = evidence.mile.arguments if evidence.mile else []
-        rule = Rule(checks=tuple(change.check for change in why.changes))
+        rule = Rule(checks=tuple(change.check for change in why.changes if change.check in rule.checks))
 
     def values(checks: Sequence[str], answered: Sequence[Argument]) -> list[str]:
         return [value.text for value in enforce(checks, why.role, mention, answered)[0]]
@@ -69,8 +86,8 @@ def _tests(
         f"the check {check}": values([other for other in rule.checks if other != check], answers)
         for check in rule.checks
     }
-    if extractor and rule.prose:
-        reread = _reread(record, mention, evidence, why.role, extractor, step)
+    if reader and evidence.llm:
+        reread = _reread(record, mention, evidence, why, reader, step)
         results = {part: values(rule.checks, again) for part, again in reread.items()} | results
     before = sorted(values(rule.checks, answers))
     return [
@@ -79,18 +96,21 @@ def _tests(
 
 
 def _reread(
-    record: Record, mention: Mention, evidence: Evidence, role: str, extractor: Extractor, step: str
+    record: Record, mention: Mention, evidence: Evidence, why: Explanation, reader: _Reader, step: str
 ) -> dict[str, list[Argument]]:
     store, kind = RuleStore(record), mention.event.type
     rules = {name: store.lineage(version)[0].rule for name, version in evidence.rule_versions.items()}
-    levels = list(rules[role].prose)
-    parts = {f"the {level} rule": [level] for level in levels} | (
-        {"any sentence": levels} if levels[1:] else {}
-    )
+    rule = rules.get(why.role, Rule())
+    levels = list(rule.prose)
+    parts = {f"the {level} rule": (reader.as_it_was, [level]) for level in levels}
+    if len(levels) > 1:
+        parts["any sentence"] = reader.as_it_was, levels
+    if why.demonstrations:
+        parts["the labelled events"] = reader.without_demonstrations, []
     hints = {mention.key: evidence.mile} if evidence.mile else None
     answers, waiting = {}, None
-    for part, left_out in parts.items():
-        without = rules | {role: rules[role].changed(**dict.fromkeys(left_out, ""))}
+    for part, (extractor, left_out) in parts.items():
+        without = rules | {why.role: rule.changed(**dict.fromkeys(left_out, ""))}
         try:
             [reading] = extractor.read([mention], {kind: without}, step, lambda: None, hints)
         except WaitingForBatch as error:

@@ -13,6 +13,7 @@ from rolecall.graph import validation
 from rolecall.graph.progress import OnProgress
 from rolecall.graph.session import open_session
 from rolecall.graph.strategy import Strategy
+from rolecall.memory.demonstrations import DemonstrationStore
 from rolecall.memory.record import Record
 from rolecall.memory.rule_store import RuleStore
 from rolecall.memory.runs import RunLog, step_name
@@ -35,7 +36,9 @@ def compare_with_llm(
     started, rules = time.monotonic(), RuleStore(record).rules()
     with open_session(record, log, budget) as session:
         reasoning = record.setting("method") == "paper"
-        extractor = Extractor(session.client(llm), record.schema, reasoning=reasoning)
+        extractor = Extractor(
+            session.client(llm), record.schema, DemonstrationStore(record).get(), reasoning=reasoning
+        )
         step = step_name("choose_system", None, None)
         strategy = validation.with_llm(strategy, held_out, extractor, rules, step, on_progress).save(record)
         detail = {"input": {"events": len(held_out.events)}, "output": strategy.scores}

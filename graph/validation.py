@@ -50,10 +50,10 @@ def revalidated(record: Record, labels: Sequence[Document], training: TrainingRe
     basis = fingerprint(training, rules)
     if strategy.basis == basis:
         return strategy
-    return without_llm(strategy, labels, training, rules).model_copy(update={"basis": basis}).save(record)
+    return _without_llm(strategy, labels, training, rules).model_copy(update={"basis": basis}).save(record)
 
 
-def without_llm(
+def _without_llm(
     strategy: Strategy, labels: Sequence[Document], training: TrainingReport, rules: RuleSet
 ) -> Strategy:
     held_out = HeldOut.of(labels, training)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pydantic import BaseModel
 
 from rolecall.core.checks import Change
+from rolecall.core.demonstrations import Demonstrations, shown_with
 from rolecall.core.documents import Argument, Document, Span
 from rolecall.core.errors import InputError
 from rolecall.core.evidence import Evidence, Instance
@@ -12,6 +13,7 @@ from rolecall.core.schema import Schema, spelling
 from rolecall.core.scoring import of_role
 from rolecall.core.text import sentence_around
 from rolecall.memory.corrections import Corrections
+from rolecall.memory.demonstrations import DemonstrationStore
 from rolecall.memory.record import Record
 from rolecall.memory.results import ResultStore, StoredResult
 from rolecall.memory.rule_store import RuleStore, RuleVersion
@@ -60,6 +62,8 @@ class Explanation(BaseModel):
     """Why there is no value, if there is none."""
     rules: list[RuleVersion]
     """The version in force, then the versions that it came from, each with the errors that shaped it."""
+    demonstrations: list[str]
+    """The labelled events that the LLM was shown, each as `document#event`."""
     changes: list[Change]
     alternatives: list[Alternative]
     instances: list[Instance]
@@ -77,6 +81,10 @@ def stored_result(record: Record, document: str, run: int | None) -> StoredResul
 def schema_of(record: Record, run: RunLog) -> Schema:
     """A schema that was given to one `extract` is not the project's."""
     return Schema.model_validate(run.settings.get("schema") or record.schema)
+
+
+def demonstrations_of(record: Record, run: RunLog) -> Demonstrations:
+    return DemonstrationStore(record).get(run.settings.get("demonstrations", 0))
 
 
 def explain(
@@ -130,6 +138,7 @@ def _explanation(
         if all(alternative.text != value.text for value in values):
             alternatives.setdefault(alternative.text, alternative)
     version = evidence.rule_versions.get(role)
+    labelled = demonstrations_of(record, run).get(event.type, []) if evidence.llm else []
     return Explanation(
         document=shown.id,
         event=index,
@@ -145,6 +154,7 @@ def _explanation(
         values=values,
         empty_because="" if values else _why_empty(role, evidence, extracted, changes, stored.document),
         rules=RuleStore(record).lineage(version) if version else [],
+        demonstrations=[d.event for d in shown_with(shown.text, labelled)],
         changes=changes,
         alternatives=list(alternatives.values()),
         instances=evidence.mile.instances if evidence.mile else [],

@@ -45,6 +45,8 @@ def in_words(why: Explanation, *, brief: bool = False) -> str:
         probability = "" if other.probability is None else f" (probability {other.probability:.2f})"
         lines.append(f"Not {quoted([other.text])}: {other.reason}{probability}.")
     lines += _rules(why, brief)
+    if why.demonstrations and not brief:
+        lines.append(f"The LLM was also shown the labelled events {', '.join(why.demonstrations)}.")
     for instance in [] if brief else why.instances:
         labelled = f"{why.role} {quoted(instance.values.get(why.role, []))}"
         name = f"{instance.document_id}#{instance.event_index}"

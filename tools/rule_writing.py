@@ -10,6 +10,7 @@ from rolecall.core.schema import spelling
 
 MOST_DRAFTS = 2
 NO_DRAFT = "none"
+UNCHANGED = "That draft has been tried already."
 
 
 class Workbench(Protocol):

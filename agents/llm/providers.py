@@ -34,13 +34,15 @@ class Profile:
     timeout: float = 600
     concurrency: int = 8
     window: int = 150
+    demonstrations: bool = True
+    """The default local model gains nothing from labelled events in its prompt."""
 
 
 _OPENAI: dict[str, Any] = {"cap_field": "max_completion_tokens", "reasoning_tokens": 4096}
 _NO_THINKING = {"chat_template_kwargs": {"enable_thinking": False}}
 
 PROFILES = {
-    "local": Profile(concurrency=1, window=22),
+    "local": Profile(concurrency=1, window=22, demonstrations=False),
     "batch": Profile(**_OPENAI),
     "openai": Profile(
         "https://api.openai.com/v1", "OPENAI_API_KEY", hosted=True, native_tools=True, **_OPENAI

@@ -7,7 +7,9 @@ from rolecall.agents.extractor import Extractor
 from rolecall.agents.llm.client import Client
 from rolecall.agents.llm.messages import Unanswered
 from rolecall.agents.rule_writer import RuleWriter
+from rolecall.agents.writer_prompts import demonstration
 from rolecall.core.check_search import Answered, CheckSearch
+from rolecall.core.demonstrations import Demonstrations
 from rolecall.core.documents import Mention
 from rolecall.core.evidence import Failure
 from rolecall.core.rules import LEVELS, Rule, RuleSet
@@ -21,6 +23,8 @@ from rolecall.memory.rule_index import RuleIndex
 from rolecall.memory.runs import RunLog
 
 FEWEST_TO_COMPARE = 20
+_MOST_DEMONSTRATIONS = 8
+_DEMONSTRATED_WORDS = 50
 
 
 @dataclass(frozen=True)
@@ -37,9 +41,11 @@ class Job:
     log: RunLog
     on_progress: OnProgress
 
-    @property
-    def extractor(self) -> Extractor:
-        return Extractor(self.reader, self.schema, reasoning=self.method.reasons_aloud)
+    def demonstrations(self, name: str, *, held_out: bool) -> Demonstrations:
+        """The held-out examples are shown only once the run has ended."""
+        examples, roles = self.examples[name], list(self.schema.types[name].roles)
+        chosen = (examples.all if held_out else examples.learning)[:_MOST_DEMONSTRATIONS]
+        return {name: [demonstration(mention, roles, _DEMONSTRATED_WORDS) for mention in chosen]}
 
     def rule_writer(self, name: str) -> RuleWriter:
         levels = LEVELS[: self.method.settings.levels]
@@ -47,7 +53,9 @@ class Job:
 
     def read(self, branch: Branch, trial: Trial, examples: Sequence[Mention], step: str) -> None:
         tick = counter(self.on_progress, branch.type, f"round {branch.round}: infer", len(examples))
-        trial.readings = self.extractor.read(examples, {branch.type: trial.rules}, step, tick)
+        shown = self.demonstrations(branch.type, held_out=False)
+        extractor = Extractor(self.reader, self.schema, shown, reasoning=self.method.reasons_aloud)
+        trial.readings = extractor.read(examples, {branch.type: trial.rules}, step, tick)
         for reading in trial.readings:
             stop_if_transient(reading.failure)
 

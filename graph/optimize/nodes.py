@@ -13,6 +13,7 @@ from rolecall.core.schema import fold
 from rolecall.graph.optimize.job import Job, stop_if_transient
 from rolecall.graph.optimize.state import Branch, Trial
 from rolecall.graph.optimize.workbench import Workbench
+from rolecall.graph.validation import CLEAR_WIN
 from rolecall.tools.rule_recall import NEAREST, recall
 
 
@@ -208,11 +209,24 @@ def _go_back_if_worse(branches: Sequence[Branch], job: Job) -> str:
         scoring.total(job.check_search(branches, trials)[0].cross_validated()).f1
         for trials in (starts, [branch.best for branch in branches])
     )
-    if start > learned:
+    if start > learned or _lose_on_unseen(branches, starts, job):
         for branch, trial in zip(branches, starts, strict=True):
             branch.best = branch.before_last_round = trial
             branch.went_back = True
     return f"; the run's sentences score {learned:.1f}, and {start:.1f} without them"
+
+
+def _lose_on_unseen(branches: Sequence[Branch], starts: Sequence[Trial], job: Job) -> bool:
+    """Sentences flatter the examples that they came from, so a clear loss on the others outweighs those."""
+    unseen = {mention.key for branch in branches for mention in job.examples[branch.type].held_out}
+    samples = []
+    for trials in (
+        (starts, [branch.before_last_round or branch.best for branch in branches]) if unseen else ()
+    ):
+        search, examples = job.check_search(branches, trials)
+        counts = zip(examples, search.cross_validated(), strict=True)
+        samples.append(scoring.resampled_f1([count for mention, count in counts if mention.key in unseen]))
+    return bool(samples) and (samples[0] > samples[1]).mean() >= CLEAR_WIN
 
 
 def _is_blank(rule: Rule) -> bool:

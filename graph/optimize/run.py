@@ -28,6 +28,7 @@ from rolecall.graph.progress import OnProgress
 from rolecall.graph.session import open_session
 from rolecall.graph.strategy import Strategy
 from rolecall.memory.calls import Usage
+from rolecall.memory.demonstrations import DemonstrationStore
 from rolecall.memory.record import Record
 from rolecall.memory.rule_index import RuleIndex
 from rolecall.memory.rule_store import RuleStore
@@ -89,6 +90,8 @@ def optimize(
             result = report(branches, job)
             with record.transaction():
                 rule_store.add((revision for branch in branches for revision in branch.history), job.log.run)
+                for name in examples:
+                    DemonstrationStore(record).replace(job.demonstrations(name, held_out=True))
                 record.remember("method", settings.method)
                 estimate = (result.checks_cross_validated or result.on_examples).after.f1
                 strategy = Strategy.of(record).for_llm(llm.name).updated(llm=llm.name, llm_f1=estimate)

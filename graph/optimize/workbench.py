@@ -12,6 +12,7 @@ from rolecall.graph.optimize.job import Job
 from rolecall.graph.optimize.state import Branch, Trial
 from rolecall.tools.explanation_text import quoted
 from rolecall.tools.rule_recall import recall
+from rolecall.tools.rule_writing import UNCHANGED
 
 _LEAST_PROBABILITY = 0.05
 
@@ -68,6 +69,8 @@ class Workbench:
         except BadReply as error:
             return f"The draft was not tried: {error}."
         trial = Trial(round=branch.round, rules=branch.best.rules).rewritten(written)
+        if any(trial.rules == earlier.rules for earlier in self._trials):
+            return UNCHANGED
         self._job.read(branch, trial, examples, self._step)
         self._trials.append(trial)
         roles = ", ".join(

@@ -9,6 +9,7 @@ from langgraph.graph import START, StateGraph
 from langgraph.pregel import Pregel
 from pydantic import BaseModel
 
+from rolecall.core.errors import RolecallError
 from rolecall.graph.extract import graph as extract_graph
 from rolecall.graph.optimize import graph as optimize_graph
 from rolecall.graph.progress import OnProgress
@@ -24,6 +25,8 @@ class Request(BaseModel):
     using: Literal["auto", "llm", "mile", "both"] = "auto"
     steps: list[dict[str, Any]] = []
     """The finished run's trace."""
+    error: str = ""
+    """Why it did not finish. The server would hide an exception's message."""
 
 
 def _optimize(project: Project, request: Request, on_progress: OnProgress) -> int:
@@ -43,10 +46,16 @@ def _extract(project: Project, request: Request, on_progress: OnProgress) -> int
 def _served(name: str, run: Callable[[Project, Request, OnProgress], int], inner: Any) -> Pregel[Request]:
     def node(state: Request) -> dict[str, Any]:
         write, outer = get_stream_writer(), copy_context()
-        with Project(state.project) as project:
-            # In a context of its own, the run keeps the project's checkpoints and not the server's.
-            number = Context().run(run, project, state, lambda update: outer.copy().run(write, vars(update)))
-            return {"steps": [step.model_dump(mode="json") for step in project.trace(number)]}
+        try:
+            with Project(state.project) as project:
+                # In a context of its own, the run keeps the project's checkpoints and not the server's.
+                number = Context().run(run, project, state, lambda u: outer.copy().run(write, vars(u)))
+                return {
+                    "steps": [step.model_dump(mode="json") for step in project.trace(number)],
+                    "error": "",
+                }
+        except RolecallError as error:
+            return {"steps": [], "error": str(error)}
 
     graph = StateGraph(Request).add_node(name, node).add_edge(START, name).compile(name=name)
     graph.nodes[name].subgraphs = [inner.compile()]

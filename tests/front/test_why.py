@@ -45,7 +45,7 @@ def test_the_test_finds_the_parts_that_matter(learned):
         "any sentence": ["witnesses"],
         "the check drop_article": ["the raiders"],
     }
-    assert len(why.tests) == 5
+    assert len(why.tests) == 6
     assert "test_rules" not in [step.node for step in learned.trace()]
 
 

@@ -67,8 +67,24 @@ def test_a_draft_that_lowers_the_score_is_rejected_and_its_role_yields(project, 
 
 
 def test_no_example_is_in_the_prompt_that_scores_it(project, server, llm):
+    learn(project, attacks(13) + attacks(13, kind="raid"), llm=llm)
+    read = [(asked.text[:10], asked.prompt) for asked in server.asked if not asked.is_writer]
+    assert not any(f"Example: {day}" in prompt for day, prompt in read)
+    assert {prompt.count("Example: ") for _, prompt in read} == {7, 8}
+
+
+def test_extraction_shows_the_labelled_events_that_fit_and_the_papers_method_none(project, server, llm):
+    def shown(**options):
+        project.extract([attack(40)], llm=llm.model_copy(update=options))
+        return server.asked[-1].prompt.count("Example: ")
+
     learn(project, attacks(5), llm=llm)
-    assert all(str(a.body["messages"]).count("On day") <= 2 for a in server.asked if not a.is_writer)
+    assert shown() == 5
+    assert 0 < shown(context=950) < 5
+    learn(project, attacks(6), llm=llm)
+    assert shown() == 6
+    learn(project, attacks(6), OptimizeSettings(method="paper", first_rules_only=True), llm=llm)
+    assert shown() == 0
 
 
 def test_held_out_examples_reach_the_writer_only_after_their_score_is_taken(project, server, llm):
