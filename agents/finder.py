@@ -28,7 +28,7 @@ class Finder:
     def find(
         self, documents: Sequence[Document], step: str, counter: Callable[[int], Callable[[], None]]
     ) -> list[list[Found] | Failure]:
-        """A document fails if any part of it does. `counter` takes the number of calls, and gives their tick."""
+        """A document fails if any part of it does. `counter` is told the number of calls."""
         asked = [self.questions(document) for document in documents]
         questions = [question for own in asked for question in own]
         answers = iter(self._client.ask(questions, step, counter(len(questions))))

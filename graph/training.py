@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from pydantic import BaseModel
 
@@ -19,6 +20,13 @@ from rolecall.mile.settings import MileSettings
 logger = logging.getLogger(__name__)
 
 
+class Taught(NamedTuple):
+    """Documents that an LLM labelled. They are learned from, and never scored on."""
+
+    for_mile: Sequence[Document] = ()
+    for_detector: Sequence[Document] = ()
+
+
 class MileReport(BaseModel):
     training: TrainingReport
     detector: DetectorReport
@@ -31,7 +39,7 @@ def settings_after_optimize(record: Record, labels: Sequence[Document]) -> MileS
     if not (requested and mile_folder(record.folder).exists()):
         return MileSettings()
     if requested["events"] > len(mentions(labels)):
-        logger.warning("MILE stays as it is: `mile train` gave it more labels than these.")
+        logger.warning("MILE stays as it is: `mile train` or `mile distill` gave it more labels than these.")
         return None
     return MileSettings.model_validate(requested["settings"])
 
@@ -44,6 +52,7 @@ def train_mile(
     on_progress: OnProgress,
     *,
     on_request: bool = False,
+    taught: Taught | None = None,
 ) -> MileReport:
     """Calls no LLM. `on_request` says that the user asked for this model, not `optimize`."""
     from rolecall.mile.detection import detector
@@ -52,13 +61,19 @@ def train_mile(
     def report_step(done: int, total: int, note: str) -> None:
         on_progress(Update("MILE", note, done, total))
 
-    folder = mile_folder(record.folder)
-    training = train(labels, schema, folder, settings, report_step)
-    found = detector.train(labels, schema, folder, report_step)
+    folder, (unscored, for_detector) = mile_folder(record.folder), taught or Taught()
+    training = train(labels, schema, folder, settings, report_step, unscored=unscored)
+    found = detector.train([*labels, *for_detector], schema, folder, report_step)
     with record.transaction():
         record.schema = record.schema.merged(schema)
         if on_request:
-            record.remember("requested_mile", {"settings": settings.model_dump(), "events": training.events})
+            record.remember(
+                "requested_mile",
+                {"settings": settings.model_dump(), "events": len(mentions([*labels, *unscored]))},
+            )
             LabelStore(record).keep(labels)
-        strategy = validation.revalidated(record, labels, training)
+        strategy = validation.revalidated(record, [*labels, *unscored], training)
+        if taught:
+            strategy = strategy.model_copy(update={"best": "mile", "why": "it was distilled from the LLM"})
+            strategy.save(record)
     return MileReport(training=training, detector=found, strategy=strategy)

@@ -15,8 +15,8 @@ from rolecall.memory.record import Record
 _EVIDENCE = TypeAdapter(list[Evidence])
 
 _LATEST = "SELECT * FROM results WHERE document = ? ORDER BY rowid DESC LIMIT 1"
-_OF_RUN = """SELECT * FROM results WHERE document = ?1
-             AND run = COALESCE((SELECT produced_by FROM reused_results WHERE document = ?1 AND run = ?2), ?2)"""
+_OF_RUN = """SELECT * FROM results WHERE document = ?1 AND run = COALESCE(
+                 (SELECT produced_by FROM reused_results WHERE document = ?1 AND run = ?2), ?2)"""
 
 
 class StoredResult(NamedTuple):
@@ -70,9 +70,7 @@ class ResultStore:
     def reuse(self, run: int, document: str, produced_by: int) -> None:
         """Makes an earlier result this run's, and the document's latest, with no second copy of it."""
         with self._record.transaction():
-            self._record.insert(
-                "reused_results", replace=True, run=run, document=document, produced_by=produced_by
-            )
+            self._record.rows("REPLACE INTO reused_results VALUES (?, ?, ?)", run, document, produced_by)
             sql = """REPLACE INTO results SELECT * FROM results WHERE document = ?1 AND run = ?2
                      AND rowid < (SELECT MAX(rowid) FROM results WHERE document = ?1)"""
             self._record.rows(sql, document, produced_by)

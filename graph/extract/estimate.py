@@ -1,17 +1,15 @@
 """What a run would do and cost. It builds the real prompts for a sample of the documents, and sends none."""
 
 from collections.abc import Iterator
-from dataclasses import asdict
 from itertools import cycle, islice
 from math import ceil
 
 from pydantic import BaseModel
 
 from rolecall.agents.llm.budget import Budget, cost_of
-from rolecall.agents.llm.client import Client, Meter
+from rolecall.agents.llm.client import Client, Meter, request_key
 from rolecall.agents.llm.messages import Reply, Request
 from rolecall.core.documents import Document, Event, Span
-from rolecall.core.fingerprint import fingerprint
 from rolecall.core.text import words
 from rolecall.graph.extract import nodes
 from rolecall.graph.extract.job import Job
@@ -66,7 +64,7 @@ def estimate(record: Record, documents: Spool, plan: Plan) -> Estimate:
     client = Client(plan.llm, Meter(RunLog(record, 0), cache, Budget(), {})) if plan.llm else None
     requests = list(_requests(state, Job(plan, client, lambda _: None, lambda _: None, lambda _: None)))
     if plan.llm:
-        requests = [r for r in requests if not cache.get(fingerprint(plan.llm.identity, asdict(r)))]
+        requests = [r for r in requests if not cache.get(request_key(plan.llm, r))]
     prompt = round(scale * _OF_THE_HIGH_ESTIMATE * sum(request.estimated_tokens for request in requests))
     output = round(scale * _OF_THE_REPLY_CAP * sum(request.max_tokens for request in requests))
     return Estimate(

@@ -55,4 +55,7 @@ class Job:
     @cached_property
     def extractor(self) -> Extractor:
         assert self.client
-        return Extractor(self.client, self.plan.event_schema, reasoning=self.plan.method == "paper")
+        plan = self.plan
+        return Extractor(
+            self.client, plan.event_schema, plan.demonstrations, reasoning=plan.method == "paper"
+        )

@@ -7,12 +7,15 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
+from rolecall.agents.extractor import demonstrates
 from rolecall.agents.llm.providers import Llm
+from rolecall.core.demonstrations import Demonstrations
 from rolecall.core.documents import Document
 from rolecall.core.fingerprint import fingerprint
 from rolecall.core.rules import RuleSet
 from rolecall.core.schema import Schema
 from rolecall.graph.strategy import Strategy, System, mile_folder
+from rolecall.memory.demonstrations import DemonstrationStore
 from rolecall.memory.labels import LabelStore
 from rolecall.memory.record import Record
 from rolecall.memory.rule_store import RuleStore
@@ -32,7 +35,7 @@ class Finders(BaseModel):
 
     @classmethod
     def of(cls, record: Record, schema: Schema, *, detector: bool, llm: bool) -> "Finders":
-        """The detector, if it is wanted and trained, takes the types that it knows. The LLM takes the rest."""
+        """A detector that is wanted and trained takes the types that it knows. The LLM takes the rest."""
         manifest = read_manifest(mile_folder(record.folder)) if detector else None
         known = [name for name in manifest.report.types if name in schema.types] if manifest else []
         rest = [name for name in schema.types if name not in known] if llm else []
@@ -55,6 +58,8 @@ class Plan(BaseModel):
     strategy: Strategy
     rules: RuleSet
     rule_versions: dict[str, dict[str, int]]
+    demonstrations: Demonstrations
+    demonstrations_version: int
     models: Path
     mile_version: str | None
 
@@ -64,15 +69,19 @@ class Plan(BaseModel):
         for current in store.current():
             versions[current.type][current.role] = current.version
         models = mile_folder(record.folder).resolve()
+        method, shown = record.setting("method"), DemonstrationStore(record)
+        shown_version = shown.version if llm and demonstrates(llm, method == "paper") else 0
         return cls(
             using=using,
             event_schema=schema,
             finders=finders,
             llm=llm,
-            method=record.setting("method"),
+            method=method,
             strategy=Strategy.of(record).for_llm(llm.name if llm else None),
             rules=store.rules(),
             rule_versions=versions,
+            demonstrations=shown.get(shown_version),
+            demonstrations_version=shown_version,
             models=models,
             mile_version=None if using == "llm" else _stamp(models),
         )
@@ -86,6 +95,7 @@ class Plan(BaseModel):
             "window": self.llm and self.llm.radius,
             "method": self.method,
             "schema": self.event_schema.model_dump(),
+            "demonstrations": self.demonstrations_version,
             "calibrated": list(self.strategy.calibration),
         }
 
@@ -107,7 +117,8 @@ class Plan(BaseModel):
             strategy.types,
             strategy.rules_for_mile(self.rules),
         )
-        by_llm = llm and (llm.identity, llm.radius, llm.context, self.method, self.rules, self.rule_versions)
+        prompts = self.method, self.rules, self.rule_versions, self.demonstrations
+        by_llm = llm and (llm.identity, llm.radius, llm.context, prompts)
         certainty = strategy.certainty if self.using == "both" else None
         return fingerprint(
             version("rolecall"),

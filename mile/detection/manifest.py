@@ -41,7 +41,7 @@ def read_manifest(folder: Path) -> Manifest | None:
         return None
     except (OSError, ValueError) as error:
         raise InputError(
-            f"{folder}: the detector is damaged ({describe(error)}); train it again with `rolecall mile train`"
+            f"{folder}: the detector is damaged ({describe(error)}); run `rolecall mile train` again"
         ) from None
 
 
@@ -49,4 +49,4 @@ def types_without_triggers(labels: Sequence[Document], schema: Schema) -> set[st
     """Those that the schema declares so, and those whose labels never give a trigger."""
     events = [mention.event for mention in mentions(labels)]
     never = {event.type for event in events} - {event.type for event in events if event.trigger}
-    return never | {name for name, kind in schema.types.items() if not getattr(kind, "trigger", True)}
+    return never | {name for name, kind in schema.types.items() if not kind.trigger}

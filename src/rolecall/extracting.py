@@ -27,6 +27,9 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
+Caps = tuple[int | None, float | None]
+"""The most tokens, and the most US dollars."""
+
 
 @dataclass(frozen=True)
 class Order:
@@ -34,7 +37,8 @@ class Order:
 
     inputs: Inputs
     schema: Schema
-    using: System | Literal["auto"]
+    using: System | Literal["auto", "teacher"]
+    """`teacher` has the LLM fill in every event, but leaves finding them to whatever is better."""
     llm: Llm | None
 
     def __post_init__(self) -> None:
@@ -55,16 +59,16 @@ def extract(
     record: Record,
     order: Order,
     engine: Literal["local", "ray"] | Ray,
-    budget: Budget,
+    caps: Caps,
     on_progress: OnProgress,
 ) -> Extraction:
     from rolecall.graph.extract import run
 
     plan = _plan(record, order)
     with llm_choice.choose(record, order.llm) if plan.llm else nullcontext():
-        runner, documents = _engine(engine, plan), _read(order, on_progress)
-        log, reused = run.extract(record, documents, plan, runner, budget, on_progress)
-    return Extraction(log, plan.using, order.schema, run.results(record, log.run, documents), reused)
+        runner, documents = _engine(engine, plan, caps), _read(order, on_progress)
+        log, reused = run.extract(record, documents, plan, runner, Budget(*caps), on_progress)
+    return Extraction(log, plan, run.results(record, log.run, documents), reused)
 
 
 def estimate(record: Record, order: Order, on_progress: OnProgress) -> "Estimate":
@@ -76,9 +80,11 @@ def estimate(record: Record, order: Order, on_progress: OnProgress) -> "Estimate
 
 def _plan(record: Record, order: Order) -> Plan:
     strategy, is_auto = Strategy.of(record), order.using == "auto"
-    system = (
-        strategy.system_for(order.llm.name if order.llm else None) if order.using == "auto" else order.using
-    )
+    system: System = "llm"
+    if order.using == "auto":
+        system = strategy.system_for(order.llm.name if order.llm else None)
+    elif order.using != "teacher":
+        system = order.using
 
     def llm() -> Llm:
         return order.llm or llm_choice.remembered(record) or Llm()
@@ -86,7 +92,7 @@ def _plan(record: Record, order: Order) -> Plan:
     finders = Finders()
     if order.inputs.without_events:
         # The detector finds events better than a small local LLM, even where that LLM fills them better.
-        detector = system != "llm" or (is_auto and llm().provider == "local")
+        detector = system != "llm" or (order.using != "llm" and llm().provider == "local")
         finders = Finders.of(record, order.schema, detector=detector, llm=order.using != "mile")
         _tell_gaps(record, order, finders)
     untrained = order.known_types - set(strategy.types)
@@ -106,7 +112,7 @@ def _tell_gaps(record: Record, order: Order, finders: Finders) -> None:
         log.warning("%s the types that have no labels: %s", who, textwrap.shorten(", ".join(unlabelled), 200))
 
 
-def _engine(engine: Literal["local", "ray"] | Ray, plan: Plan) -> "Engine":
+def _engine(engine: Literal["local", "ray"] | Ray, plan: Plan, caps: Caps) -> "Engine":
     from rolecall.graph.extract.run import in_this_process
 
     if engine == "local":
@@ -117,7 +123,7 @@ def _engine(engine: Literal["local", "ray"] | Ray, plan: Plan) -> "Engine":
         raise InputError("A batch is answered elsewhere, so it takes the local engine")
     from rolecall.graph.extract.on_ray import on_ray
 
-    return partial(on_ray, Ray() if engine == "ray" else engine)
+    return partial(on_ray, Ray() if engine == "ray" else engine, *caps)
 
 
 def _read(order: Order, on_progress: OnProgress) -> Spool:

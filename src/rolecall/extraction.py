@@ -7,9 +7,8 @@ from typing import TYPE_CHECKING
 
 from rolecall.core import formats
 from rolecall.core.documents import Document
-from rolecall.core.schema import Schema
+from rolecall.graph.extract.plan import Plan
 from rolecall.graph.extract.spool import Spool
-from rolecall.graph.strategy import System
 from rolecall.memory.runs import RunLog
 from rolecall.sources import FilePath
 
@@ -20,10 +19,10 @@ if TYPE_CHECKING:
 class Extraction:
     """A run's results, in the order of its input. They stay on disk, and iterating reads one at a time."""
 
-    def __init__(
-        self, log: RunLog, using: System, schema: Schema, results: Iterable[Document], reused: int
-    ) -> None:
-        self.run, self.using, self.schema = log.run, using, schema
+    def __init__(self, log: RunLog, plan: Plan, results: Iterable[Document], reused: int) -> None:
+        self.run, self.using, self.schema = log.run, plan.using, plan.event_schema
+        self.found_by_detector, self.found_by_llm = plan.finders.detector, plan.finders.llm
+        """The types that each looked for, in documents that listed no events."""
         self.usage, self.usage_by_document = log.usage(), log.usage_by("document")
         self.reused = reused
         """How many documents an earlier run had done already."""
@@ -42,7 +41,7 @@ class Extraction:
         return iter(self._results)
 
     def __repr__(self) -> str:
-        return f"<Extraction {self.run}: {self.total} documents, {self.events} events, {len(self.errors)} failed>"
+        return f"<Extraction: {self.total} documents, {self.events} events, {len(self.errors)} failed>"
 
     @cached_property
     def documents(self) -> list[Document]:
@@ -58,5 +57,5 @@ class Extraction:
         return formats.to_dataframe(self, self.schema)
 
     def write(self, path: FilePath) -> None:
-        """In the format that the suffix names. An existing file is replaced only once the new one is whole."""
+        """In the format that the suffix names. An existing file stays until the new one is whole."""
         formats.write_documents(Path(path), self, self.schema)

@@ -23,6 +23,7 @@ from rolecall.graph.optimize.settings import OptimizeSettings
 from rolecall.graph.progress import OnProgress
 from rolecall.graph.strategy import Strategy, System, mile_folder
 from rolecall.memory.calls import CallCache
+from rolecall.memory.labels import LabelStore
 from rolecall.memory.record import FILE_NAME, Record
 from rolecall.memory.runs import Run, RunLog, Step
 from rolecall.mile.settings import MileSettings
@@ -31,6 +32,7 @@ from rolecall.sources import Documents, FilePath, load_documents, load_schema, o
 
 if TYPE_CHECKING:
     from rolecall.conversation import Conversation
+    from rolecall.distilling import DistillReport
     from rolecall.graph.extract.estimate import Estimate
     from rolecall.graph.optimize.report import OptimizeReport
     from rolecall.graph.training import MileReport
@@ -131,6 +133,31 @@ class Project:
             self._record, documents, covering, settings or MileSettings(), on_progress, on_request=True
         )
 
+    def distill(
+        self,
+        inputs: Documents,
+        settings: MileSettings | None = None,
+        *,
+        labels: Documents | None = None,
+        schema: FilePath | Schema | None = None,
+        llm: str | Llm | None = None,
+        text_column: str | None = None,
+        id_column: str | None = None,
+        max_tokens: int | None = None,
+        max_cost: float | None = None,
+        on_progress: OnProgress = lambda _: None,
+    ) -> "DistillReport":
+        """Trains MILE on the inputs as the LLM labels them, and on `labels`, by default the project's."""
+        given, known = self._labels(labels, schema) if labels else (None, schema)
+        order = self._order(inputs, "teacher", known, llm, text_column, id_column)
+        from rolecall.distilling import distill
+
+        teacher = extracting.extract(self._record, order, "local", (max_tokens, max_cost), on_progress)
+        documents = given or LabelStore(self._record).all()
+        return distill(
+            self._record, documents, order.schema, teacher, settings or MileSettings(), on_progress
+        )
+
     def add_instances(self, labels: Documents) -> int:
         """Adds labels to MILE's instance database, with no training. Returns how many events it holds."""
         documents = load_documents(labels, Absent.REFUSE)
@@ -161,7 +188,7 @@ class Project:
         if out:
             formats.check_output(Path(out))
         order = self._order(inputs, using, schema, llm, text_column, id_column, out)
-        result = extracting.extract(self._record, order, engine, Budget(max_tokens, max_cost), on_progress)
+        result = extracting.extract(self._record, order, engine, (max_tokens, max_cost), on_progress)
         if out:
             result.write(out)
         return result
@@ -220,7 +247,7 @@ class Project:
     def _order(
         self,
         inputs: Documents,
-        using: System | Literal["auto"],
+        using: System | Literal["auto", "teacher"],
         schema: FilePath | Schema | None,
         llm: str | Llm | None,
         text_column: str | None,

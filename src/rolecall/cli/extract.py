@@ -118,15 +118,7 @@ def _report(result: "Extraction", *, to_stdout: bool, as_json: bool) -> None:
         facts = ("run", "using", "events", "reused", "usage", "usage_by_document")
         counts = {"documents": result.total, "failed": result.errors}
         display.print_json({name: getattr(result, name) for name in facts} | counts)
-    for document in islice((d for d in result if d.error), min(len(result.errors), _FAILURES_SHOWN)):
-        where = (
-            "" if (document.error or "").startswith(document.id) else f"{document.origin} ({document.id}): "
-        )
-        display.say(f"Failed: {where}{document.error}", stderr=True)
-    if len(result.errors) > _FAILURES_SHOWN:
-        display.say(
-            f"The output gives the cause of {len(result.errors) - _FAILURES_SHOWN} more.", stderr=True
-        )
+    print_failures(result.errors)
     reused = f" {result.reused} were done already." if result.reused else ""
     display.say(
         f"{result.total} documents with {result.using}, {len(result.errors)} failed.{reused} "
@@ -136,14 +128,26 @@ def _report(result: "Extraction", *, to_stdout: bool, as_json: bool) -> None:
     raise typer.Exit(1 if result.errors else 0)
 
 
+def print_failures(errors: dict[str, str | None]) -> None:
+    from rolecall.cli.display import say
+
+    for name, cause in islice(errors.items(), _FAILURES_SHOWN):
+        say(
+            f"Failed: {cause}" if (cause or "").startswith(f"{name}:") else f"Failed: {name}: {cause}",
+            stderr=True,
+        )
+    if len(errors) > _FAILURES_SHOWN:
+        say(f"{len(errors) - _FAILURES_SHOWN} more failed. --json lists them all.", stderr=True)
+
+
 def _print_estimate(estimate: "Estimate") -> None:
     from rolecall.cli.display import say
 
     say(
-        f"{estimate.documents} documents: {estimate.to_do} to do, {estimate.reused} done already, {len(estimate.unreadable)} unreadable."
+        f"{estimate.documents} documents: {estimate.to_do} to do, {estimate.reused} done already, "
+        f"{len(estimate.unreadable)} unreadable."
     )
-    for cause in islice(estimate.unreadable.values(), _FAILURES_SHOWN):
-        say(f"Unreadable: {cause}")
+    print_failures(estimate.unreadable)
     guess = " (a guess, since the LLM has yet to find them)" if estimate.events_guessed else ""
     say(f"About {estimate.events:,} events{guess}, with {estimate.using}.")
     if estimate.llm is None:
