@@ -94,6 +94,10 @@ class Document(BaseModel):
         """Counted from 1."""
         return bisect_right(self.page_starts, offset) or None
 
+    def dump(self) -> bytes:
+        """One line for a scratch file, which `model_validate_json` reads back whole."""
+        return self.model_dump_json(exclude_defaults=True).encode() + b"\n"
+
     def to_json(self) -> dict[str, Any]:
         record: dict[str, Any] = {"id": self.id, "text": self.text}
         if self.events is not None:

@@ -107,8 +107,7 @@ class Inputs:
                 with source.open("rb") as pipe:
                     parts[position] = self._copy(pipe, copies / source.name)
             else:
-                # A file that is named outright is read, even if it is also the output.
-                found = paths.expand(source, () if source.is_file() else exclude)
+                found = paths.expand(source, exclude) or _rewritten(source)
                 for path in found:
                     if found == [source] or path.suffix.lower() in SUFFIXES or path.is_dir():
                         parts.setdefault(
@@ -161,7 +160,7 @@ class Inputs:
 
     def _keep(self, document: Document) -> _Kept:
         position = self._waiting.tell()
-        self._waiting.write(document.model_dump_json(exclude_defaults=True).encode() + b"\n")
+        self._waiting.write(document.dump())
         content = hash((document.text, repr(sorted(document.fields.items()))))
         types = None if document.events is None else tuple(sys.intern(e.type) for e in document.events)
         return _Kept([position], content, document.origin, types, document.status == "failed")
@@ -185,6 +184,13 @@ class Inputs:
         if file.path.suffix.lower() in tables.SUFFIXES:
             return self._columns.read(file.path, file.name)
         return ((origin, self._columns.renamed(record)) for origin, record in records.json_records(file.path))
+
+
+def _rewritten(source: Path) -> list[Path]:
+    """A file that is named as an input and as the output. Only JSON Lines results still hold the texts."""
+    if source.is_file() and source.suffix.lower() not in records.JSON_SUFFIXES:
+        raise InputError(f"{source}: the results would replace this input. Write them to another file")
+    return [source] if source.is_file() else []
 
 
 def _enter(entries: dict[str, _Kept | _File], name: str, entry: _Kept | _File) -> None:

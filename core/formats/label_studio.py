@@ -2,7 +2,6 @@
 
 import logging
 import re
-from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -11,6 +10,7 @@ from rolecall.core.errors import InputError
 from rolecall.core.files import blame
 from rolecall.core.formats import standoff
 from rolecall.core.formats.native import Record
+from rolecall.core.formats.sheet import NO_EVENT
 from rolecall.core.formats.standoff import Mark, MarkedEvent, MarkedText
 from rolecall.core.schema import fold, spelling
 
@@ -39,15 +39,20 @@ def read_tasks(exported: Iterable[tuple[str, Any]]) -> Iterator[tuple[str, Recor
     relations = [relation for task in tasks for relation in task.relations]
     # Some people draw the arrows towards the trigger. Its end is the one that many arrows share.
     known = {mark for task in tasks for mark in task.triggers}
-    tails, heads = (Counter(relation[end] for relation in relations) for end in (0, 1))
-    backwards = (len(known & heads.keys()), -len(heads)) > (len(known & tails.keys()), -len(tails))
+    tails, heads = {tail for tail, _, _ in relations}, {head for _, head, _ in relations}
+    backwards = (len(known & heads), -len(heads)) > (len(known & tails), -len(tails))
     types = {mark.label for mark in (heads if backwards else tails)}
+    choices_are_types = not (known or types) or any(map(_is_plain, known))
     for task in tasks:
         if task.text.events is not None:
             task.relations = (
                 [(b, a, roles) for a, b, roles in task.relations] if backwards else task.relations
             )
             task.text.events = _events(task, set() if known else types)
+            if not (known or types):
+                task.text.events = [MarkedEvent(c, None) for c in task.choices if fold(c) not in NO_EVENT]
+            elif task.choices and not choices_are_types:
+                task.text.record.setdefault("choices", task.choices)
     if any(task.text.marks for task in tasks) and not any(task.text.events for task in tasks):
         raise InputError(
             f"{tasks[0].text.origin}: no span is known to be a trigger. Draw relations from each trigger to "
@@ -61,7 +66,9 @@ def _task(origin: str, record: Record) -> _Task:
     done = [
         a for a in record.get("annotations", record.get("completions")) or [] if not a.get("was_cancelled")
     ]
-    chosen = max(reversed(done), key=lambda annotation: bool(annotation.get("ground_truth")), default={})
+    chosen: Record = max(
+        reversed(done), key=lambda annotation: bool(annotation.get("ground_truth")), default={}
+    )
     if len(done) > 1:
         log.warning(
             "%s: of %d annotations, only the ground truth or else the last is read", origin, len(done)
@@ -123,6 +130,4 @@ def _events(task: _Task, types: set[str]) -> list[MarkedEvent]:
         tail, head = (head, tail) if tail not in events else (tail, head)
         if tail in events:
             events[tail].links += [(role, head) for role in roles or [head.label]]
-    if events or not (task.text.marks and task.choices):
-        return list(events.values())
-    return [MarkedEvent(choice, None) for choice in task.choices]
+    return list(events.values())

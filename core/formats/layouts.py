@@ -154,7 +154,7 @@ def label_sheet(documents: Iterable[Document], contents: Contents) -> tuple[Head
             "id": document.id,
             "text": document.text if is_first else None,
             "file": document.file if is_first else None,
-            "type": event.type or None,
+            "type": sheet.UNLABELLED if document.events is None else event.type or None,
             "trigger": trigger
             and (cells.pinned(trigger) if is_repeated else cells.write_cell([trigger], document.text, None)),
             "all_events_marked": "yes" if document.all_events_marked else None,

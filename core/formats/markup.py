@@ -11,6 +11,8 @@ from rolecall.core.files import blame, parsing, read_text
 
 _Edges = tuple[str, str] | None
 """What stands before and after an element's content. None hides the element."""
+_Parts = tuple[str | None, str]
+"""The text before an element's children and after them. None hides the children."""
 
 _PARAGRAPH = ("\n\n", "\n\n")
 _BLOCKS = """address article aside blockquote caption dd details div dl dt fieldset figcaption figure footer
@@ -32,6 +34,8 @@ _WORD: dict[str, _Edges] = {
     "cr": ("\n", ""),
     "noBreakHyphen": ("-", ""),
 }
+# Most of a Word file is formatting, which lxml skips much faster than a loop could.
+_WORD_TAGS = [f"{{*}}{name}" for name in ("t", *_WORD)]
 _SPACES = re.compile(r"[ \t\r\n\f]+")
 _WESTERN = ("iso-8859-1", "latin1", "us-ascii", "utf-8", "unicode")
 _CHARSET = re.compile(rb"""(?:charset|encoding)\s*=\s*["']?([\w-]+)""", re.IGNORECASE)
@@ -64,11 +68,16 @@ def _from_html(markup: str, path: Path) -> str:
         root = etree.fromstring(re.sub(r"(?i)</(?:body|html)\s*>", "", markup).encode() or b" ", parser)
         for error in parser.error_log.filter_from_fatals():
             raise ValueError(f"the markup cannot be read to its end: {error.message}")
-    return "" if root is None else _visible(root, _html_edges, _html_words)
+    return "" if root is None else _visible(root, _html_parts)
 
 
-def _html_edges(element: etree._Element) -> _Edges:
-    return None if "hidden" in element.attrib else _HTML.get(str(element.tag), ("", ""))
+def _html_parts(element: etree._Element) -> _Parts:
+    edges = None if "hidden" in element.attrib else _HTML.get(str(element.tag), ("", ""))
+    parent = element.getparent()
+    tail = _html_words(parent, element.tail) if element.tail and parent is not None else ""
+    if edges is None:
+        return None, tail
+    return edges[0] + _html_words(element, element.text or ""), edges[1] + tail
 
 
 def _html_words(parent: etree._Element, text: str) -> str:
@@ -89,43 +98,38 @@ def docx_text(path: Path) -> str:
             link.target_part.blob for link in links if link.reltype.endswith(("/footnotes", "/endnotes"))
         ]
         parts = [document.element.body, *map(parse_xml, notes)]
-    return "\n\n".join(filter(None, (_visible(part, _word_edges, _word_words) for part in parts)))
+    return "\n\n".join(filter(None, (_visible(part, _word_parts, _WORD_TAGS) for part in parts)))
 
 
 def _local_name(element: etree._Element) -> str:
     return str(element.tag).rpartition("}")[2]
 
 
-def _word_edges(element: etree._Element) -> _Edges:
-    name, parent = _local_name(element), element.getparent()
-    if name == "p" and parent is not None and _local_name(parent) == "tc":
+def _word_parts(element: etree._Element) -> _Parts:
+    name = _local_name(element)
+    if name == "t":
+        return element.text or "", ""
+    if name == "p" and (parent := element.getparent()) is not None and _local_name(parent) == "tc":
         return "", " "
-    return _WORD.get(name, ("", ""))
-
-
-def _word_words(parent: etree._Element, text: str) -> str:
-    return text if _local_name(parent) == "t" else ""
+    return _WORD[name] or (None, "")
 
 
 def _visible(
-    root: etree._Element,
-    edges_of: Callable[[etree._Element], _Edges],
-    words_of: Callable[[etree._Element, str], str],
+    root: etree._Element, parts_of: Callable[[etree._Element], _Parts], tags: list[str] | None = None
 ) -> str:
     pieces: list[str] = []
     closers: list[str] = []
-    walk = etree.iterwalk(root, events=("start", "end"))
+    walk = etree.iterwalk(root, events=("start", "end"), tag=tags)
     for event, element in walk:
         if event == "end":
             pieces.append(closers.pop())
-            if element.tail and (parent := element.getparent()) is not None:
-                pieces.append(words_of(parent, element.tail))
-        elif (edges := edges_of(element)) is None:
-            closers.append("")
+            continue
+        opening, closing = parts_of(element)
+        closers.append(closing)
+        if opening is None:
             walk.skip_subtree()
         else:
-            closers.append(edges[1])
-            pieces += [edges[0], words_of(element, element.text) if element.text else ""]
+            pieces.append(opening)
     # A soft hyphen is invisible, and would keep a name from matching.
     lines = re.sub(" {2,}", " ", "".join(pieces).replace("\xad", "")).replace(" \t", "\t").split("\n")
     return re.sub(r"\n{3,}", "\n\n", "\n".join(line.strip() for line in lines)).strip()

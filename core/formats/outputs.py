@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from datetime import date
@@ -37,22 +38,23 @@ def open_writer(path: Path, schema: Schema | None = None) -> Iterator[Callable[[
     """Gives a function that takes each document. `path` is replaced only if the block ends well."""
     check_output(path)
     contents = layouts.Contents(schema)
-    if path.suffix.lower() in _LINES:
-        with replacing(path) as partial, partial.open("w", encoding="utf-8", newline="\n") as stream:
-            yield lambda document: stream.write(_json_line(document, contents))
-        return
-    # The columns are known only at the end, so the documents wait on disk. The system's temporary
-    # folder may be in memory.
+    as_lines = path.suffix.lower() in _LINES
     path.parent.mkdir(parents=True, exist_ok=True)
+    # A table's columns are known only at the end, so the documents wait in a file that has no name, and that
+    # a killed job cannot leave behind. It lies beside the output, as the temporary folder may be in memory.
     with TemporaryFile(dir=path.parent) as waiting:
 
         def write(document: Document) -> None:
             contents.add(document)
-            waiting.write(document.model_dump_json(exclude_defaults=True).encode() + b"\n")
+            waiting.write(_json_line(document, contents).encode() if as_lines else document.dump())
 
         yield write
         waiting.seek(0)
-        _finish(path, (Document.model_validate_json(line) for line in waiting), contents)
+        if as_lines:
+            with replacing(path) as partial, partial.open("wb") as stream:
+                shutil.copyfileobj(waiting, stream)
+        else:
+            _finish(path, map(Document.model_validate_json, waiting), contents)
 
 
 def _finish(path: Path, documents: Iterable[Document], contents: layouts.Contents) -> None:

@@ -17,24 +17,27 @@ _CLUTTER = re.compile(r"\.|~\$|(Thumbs\.db|desktop\.ini|__MACOSX)$")
 
 def expand(path: Path, exclude: Sequence[Path] = ()) -> list[Path]:
     """The files that a folder or a glob stands for, in a fixed order."""
+    root = _fixed_part(path)
     if path.exists():
         found = [path]
     elif glob.has_magic(str(path)):
         found = [Path(name) for name in sorted(glob.glob(str(path), recursive=True))]  # noqa: PTH207
-        found = [p for p in found if not (_CLUTTER.match(p.name) or any(map(_is_project, p.parents)))]
+        in_projects = {p for p in found if any(_is_project(f) for f in p.parents if root in f.parents)}
+        found = [p for p in found if p not in in_projects and not _CLUTTER.match(p.name)]
     else:
         raise InputError(f"{path}: No such file or directory")
-    excluded = {place.resolve() for place in exclude}
+    # Documents may be kept in a folder of their own inside the project's.
+    excluded = {place.resolve() for place in exclude} - set(root.resolve().parents)
     seen: set[Path] = set()
     return list(dict.fromkeys(file for place in found for file in _walk(place, excluded, seen)))
 
 
 def _is_project(folder: Path) -> bool:
-    return os.path.exists(folder / PROJECT_MARKER)  # noqa: PTH110
+    return (folder / PROJECT_MARKER).exists()
 
 
 def _walk(path: Path, excluded: set[Path], seen: set[Path]) -> Iterator[Path]:
-    real = Path(os.path.realpath(path))
+    real = Path(os.path.realpath(path))  # `resolve` raises on a link to itself.
     if real in seen or not excluded.isdisjoint([real, *real.parents]):
         return
     # A folder that cannot be listed is passed on, to fail as a file does.

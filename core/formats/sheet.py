@@ -30,10 +30,12 @@ COLUMNS = {
 ROLE_PREFIX = "role:"
 """Marks a role whose name would otherwise be taken for another kind of column."""
 NOTE_PREFIX = "#"
+NO_EVENT = {"none", "no event"}
+UNLABELLED = "?"
+"""The type of a text that nobody has read yet, which must not count as one with no event."""
 
 _NOTES = {"note", "notes", "comment", "comments", "remarks", "annotator", "unnamed: 0"}
 _YES, _NO = {"yes", "y", "true", "1", "x"}, {"no", "n", "false", "0"}
-_NO_EVENT = {"none", "no event"}
 _REPEAT = re.compile(r" \(\d+\)$")
 _PROBLEMS_SHOWN = 20
 _WANTED = "a label sheet needs the columns `type`, and `text` or `file`"
@@ -91,7 +93,8 @@ def read_sheet(path: Path, absent: Absent) -> Iterator[tuple[str, Record]]:
             event = _event(row, values, document.record["text"], events, absent, problems)
             events += [_notes(row, of_events) | event] if event else []
         fields = _notes(document.rows[0], notes - of_events)
-        document.record = fields | document.record | {"events": events}
+        waits = not events and any(str(row.known.get("type")).strip() == UNLABELLED for row in document.rows)
+        document.record = fields | document.record | {"events": None if waits else events}
     if problems:
         more = [f"and {len(problems) - _PROBLEMS_SHOWN} more"] if len(problems) > _PROBLEMS_SHOWN else []
         raise InputError("\n".join(problems[:_PROBLEMS_SHOWN] + more))
@@ -209,7 +212,7 @@ def _event(
 ) -> Record | None:
     kind, typed = row.known.get("type"), row.known.get("trigger")
     triggers = read_cell(typed, text)
-    if is_blank(kind) or fold(str(kind)) in _NO_EVENT:
+    if is_blank(kind) or fold(str(kind)) in NO_EVENT:
         if values or triggers:
             problems.append(f"{row.origin}: the row has a trigger or a value, but no type")
         return None

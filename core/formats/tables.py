@@ -8,6 +8,7 @@ from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import date, datetime, time
 from decimal import Decimal
+from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple, TextIO
@@ -42,6 +43,7 @@ class NoHeader(InputError):
     """No row has the columns that were asked for."""
 
 
+@lru_cache(maxsize=4096)
 def column_key(name: str) -> str:
     """`Event_Type` and `event type` are one column."""
     return fold(name.replace("_", " ").replace("-", " "))
@@ -49,7 +51,12 @@ def column_key(name: str) -> str:
 
 def find_column(columns: Iterable[str], *names: str) -> str | None:
     """The column with the first of these names that is there."""
-    keys = {column_key(column): column for column in reversed(list(columns))}
+    return _find_column(tuple(columns), names)
+
+
+@lru_cache(maxsize=256)
+def _find_column(columns: tuple[str, ...], names: tuple[str, ...]) -> str | None:
+    keys = {column_key(column): column for column in reversed(columns)}
     return next((keys[key] for key in map(column_key, names) if key in keys), None)
 
 

@@ -168,3 +168,10 @@ def test_every_value_of_chinese_docee_is_kept_or_reported(public_data, caplog):
     kept = [(d.text, a) for d in documents for event in d.events for a in event.arguments]
     assert all(text[a.start : a.end] == a.text for text, a in kept)
     assert (len(kept), len(kept) + caplog.text.count("so it is left out")) == (3049, 3170)
+
+
+def test_a_choice_is_the_type_only_where_no_trigger_gives_one(tmp_path):
+    attack, quiet = exported(tmp_path, [choice("attack")], [choice("No event")])
+    assert (events(attack), quiet.events) == ([("attack", None, [])], [])
+    _, rated = exported(tmp_path, [region("shelled", "attack", "trigger")], [choice("urgent")])
+    assert (rated.events, rated.fields["choices"]) == ([], ["urgent"])

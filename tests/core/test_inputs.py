@@ -13,6 +13,9 @@ import pyarrow
 import pyarrow.parquet
 import pytest
 import xlsxwriter
+from docx.opc.constants import CONTENT_TYPE, RELATIONSHIP_TYPE
+from docx.opc.packuri import PackURI
+from docx.opc.part import Part
 from docx.oxml import parse_xml
 from fpdf import FPDF
 from hypothesis import given, settings
@@ -94,6 +97,19 @@ def test_a_folder_gives_each_document_once_and_names_what_it_skips(caplog):
 def test_a_file_has_one_id_however_it_is_named(named):
     put("in [1]/a.txt", "Text.")
     assert only(named.format(cwd=Path.cwd())).id == "in [1]/a.txt"
+
+
+@pytest.mark.parametrize("named", ["in", "in/*", "in/a.txt"])
+def test_documents_may_lie_inside_the_project_folder(named):
+    put("record.sqlite", "")
+    put("in/a.txt", "Text.")
+    assert only(named, exclude=["."]).id == "in/a.txt"
+
+
+def test_only_json_lines_may_be_replaced_by_their_results():
+    with pytest.raises(InputError, match="would replace"):
+        open_inputs(put("a.csv", "text\nOne.\n"), exclude=["a.csv"])
+    assert only(put("a.jsonl", '{"text": "One."}'), exclude=["a.jsonl"]).text == "One."
 
 
 def test_folders_elsewhere_keep_their_files_apart(monkeypatch, tmp_path):
@@ -248,9 +264,12 @@ def test_word_gives_paragraphs_tables_and_tracked_changes_in_order():
     paragraph._p.append(parse_xml(f"<w:ins {WORD}><w:r><w:t>Homs.</w:t></w:r></w:ins>"))
     first, second = document.add_table(1, 2).rows[0].cells
     first.text, second.text = "Dead", "3"
-    document.add_paragraph("End.")
+    document.add_paragraph("End.").paragraph_format.tab_stops.add_tab_stop(100)
+    notes = f"<w:footnotes {WORD}><w:p><w:r><w:t>A note.</w:t></w:r></w:p></w:footnotes>"
+    part = Part(PackURI("/word/footnotes.xml"), CONTENT_TYPE.WML_FOOTNOTES, notes.encode())
+    document.part.relate_to(part, RELATIONSHIP_TYPE.FOOTNOTES)
     document.save("a.docx")
-    assert only("a.docx").text == "Rebels shelled Homs.\n\nDead\t3\n\nEnd."
+    assert only("a.docx").text == "Rebels shelled Homs.\n\nDead\t3\n\nEnd.\n\nA note."
 
 
 def test_a_name_hyphenated_across_lines_of_a_pdf_is_found_with_its_page():

@@ -247,3 +247,8 @@ def test_public_labels_survive_a_sheet(public_data, tmp_path):
     written = rolecall.convert(public_data / "wikievents/two_level/dev.jsonl", tmp_path / "dev.csv")
     scores = rolecall.evaluate(written, tmp_path / "dev.csv")
     assert (scores.trig_c.f1, scores.arg_c.f1) == (100, 100)
+
+
+def test_a_text_that_nobody_has_labelled_does_not_become_one_with_no_event(tmp_path):
+    rolecall.convert([{"text": "Unread."}, {"text": "Quiet.", "events": []}], tmp_path / "labels.csv")
+    assert [document.events for document in read_labels(tmp_path / "labels.csv")] == [None, []]
