@@ -71,7 +71,7 @@ class Verdicts(BaseModel):
 
     def applied(self, document: Document) -> Document:
         """The document that these verdicts are over, with the user's events in place of the model's."""
-        if self.state == "new":
+        if not (self.events or self.finished):
             return document
         mended = {"status": "ok", "error": None} if document.status and self.state == "done" else {}
         return document.model_copy(update={"events": [verdict.now for verdict in self.shown], **mended})
@@ -95,6 +95,7 @@ class Verdicts(BaseModel):
 
 
 def _guess(answer: Event, index: int | None) -> Verdict:
+    # An input that was exported from a review still has its marks, which say nothing of new answers.
     return Verdict(was=answer, now=answer.model_copy(update={"review": None}), answer=index)
 
 

@@ -28,10 +28,7 @@ class Corrections:
 
     def apply(self, documents: Sequence[Document]) -> list[Document]:
         """The results, with the user's corrections in place of the models' answers."""
-        return [
-            verdicts.over(d.events or []).applied(d) if (verdicts := self._stored(d)) else d
-            for d in documents
-        ]
+        return [self.verdicts(document).applied(document) for document in documents]
 
     def verdicts(self, document: Document) -> Verdicts:
         """One for each of the result's events, and for each other event that the user has dealt with."""

@@ -260,7 +260,7 @@ def test_learning_keeps_the_earlier_labels_and_settings(project, llm, server):
     assert values(project.review.labels()[0])[0] == ("attacker", "witnesses")
     outcome = project.review.learn(limit=0)
     assert (outcome.report.on_examples.events, outcome.extracted) == (4, 0)
-    assert project.review.runs()[0].settings["seed"] == 7
+    assert project.runs()[0].settings["seed"] == 7
     project.review.edit("attack-0").undo()
     assert values(project.review.labels()[0])[0] == ("attacker", "rebels")
 
@@ -299,3 +299,10 @@ def test_a_format_1_project_is_listed_and_its_model_is_not_made_a_lesser_one(tmp
     assert not plan.mile
     assert "600 events" in plan.caution
     assert "did not keep the labels" in plan.caution
+
+
+def test_an_old_results_marks_do_not_pass_to_new_guesses(project, llm, schema):
+    marked = attack(0)
+    marked["events"][0]["review"] = "accepted"
+    [result] = project.extract([marked], schema=schema, llm=llm)
+    assert (result.events[0].review, project.review.labels()) == (None, [])

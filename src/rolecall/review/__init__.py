@@ -17,7 +17,7 @@ from rolecall.graph.progress import OnProgress
 from rolecall.memory.corrections import Corrections, Edit
 from rolecall.memory.listing import Listed, Listing, Order, Show
 from rolecall.memory.record import Record
-from rolecall.memory.runs import RoundScore, Run, RunLog
+from rolecall.memory.runs import RoundScore, RunLog
 from rolecall.review import labelling, schemas
 from rolecall.review.audit import Audit
 from rolecall.review.editor import Editor, Reviewed
@@ -137,10 +137,6 @@ class Review:
 
     def learning_plan(self) -> LearningPlan:
         return plan(self._record, self.labels())
-
-    def runs(self) -> list[Run]:
-        """The latest first."""
-        return RunLog.all(self._record)
 
     def scores(self, run: int) -> list[RoundScore]:
         return RunLog.find(self._record, run).scores()

@@ -10,7 +10,7 @@ from rolecall.core.documents import Argument, Document, Event, Span
 from rolecall.core.errors import InputError
 from rolecall.core.fingerprint import fingerprint
 from rolecall.core.grounding import ground
-from rolecall.core.schema import spelling
+from rolecall.core.schema import EventType, spelling
 from rolecall.core.verdicts import State, Verdict, Verdicts
 from rolecall.memory.corrections import Corrections
 from rolecall.memory.listing import Listing
@@ -91,8 +91,9 @@ class Editor:
 
     def add_event(self, event_type: str, trigger: Where | None = None) -> None:
         with self._change("add an event") as (text, verdicts):
-            span = None if trigger is None else _locate(text, trigger, None)
-            added = Event(type=self._type(event_type), trigger=span, review="corrected")
+            name, kind = self._type(event_type)
+            span = _locate(text, trigger, None) if trigger is not None and kind.trigger else None
+            added = Event(type=name, trigger=span, review="corrected")
             verdicts.events.append(Verdict(was=None, now=added))
 
     def fix_event(self, event: int, event_type: str | None = None, trigger: Where | None = None) -> None:
@@ -103,12 +104,11 @@ class Editor:
             if trigger is not None:
                 changes["trigger"] = _locate(text, trigger, now.trigger)
             if event_type is not None:
-                changes["type"] = name = self._type(event_type)
-                roles = schemas.in_use(self._record).types[name].roles
+                changes["type"], kind = self._type(event_type)
                 changes["arguments"] = [
                     argument.model_copy(update={"role": role})
                     for argument in now.arguments
-                    if (role := spelling(argument.role, roles))
+                    if (role := spelling(argument.role, kind.roles))
                 ]
             _correct(verdict, now, **changes)
 
@@ -148,10 +148,10 @@ class Editor:
                 self._corrections.add(source, verdicts, action)
                 self._listing.refresh(self._id)
 
-    def _type(self, name: str) -> str:
+    def _type(self, name: str) -> tuple[str, EventType]:
         types = schemas.in_use(self._record).types
         if known := spelling(name, types):
-            return known
+            return known, types[known]
         raise InputError(f"The event type {name!r} is unknown. Known types: {', '.join(types) or 'none'}")
 
     def _value(self, verdict: Verdict, event: Event, role: str, span: Span) -> Argument:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from math import sqrt
 
 from rolecall.core.documents import Document, mentions
 from rolecall.core.fingerprint import fingerprint
@@ -68,8 +69,8 @@ def most_useful(listing: Listing, known: Sequence[Document], count: int) -> list
 
     def worth(row: Listed) -> float:
         doubt = 0.5 if row.certainty is None else 1 - row.certainty
-        need = max(((1 + labelled[kind]) ** -0.5 for kind in row.types), default=(1 + len(known)) ** -0.5)
-        return (0.1 + doubt) * need * (1 - likeness[row.id])
+        fewest = min((labelled[kind] for kind in row.types), default=len(known))
+        return (0.1 + doubt) * (1 - likeness[row.id]) / sqrt(1 + fewest)
 
     for label in known[-_LABELS_COMPARED:]:
         compare_with(_words(label.text))

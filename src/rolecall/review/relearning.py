@@ -81,7 +81,7 @@ def _facts(document: Document) -> Counter[tuple[str, int | None]]:
     """Each event and value in words, with where it starts."""
     facts: Counter[tuple[str, int | None]] = Counter()
     for event in document.events or []:
-        trigger = event.trigger
-        facts[f"{event.type} event{f' at {trigger.text}' if trigger else ''}", trigger and trigger.start] += 1
+        words, start = (f" at {event.trigger.text}", event.trigger.start) if event.trigger else ("", None)
+        facts[f"{event.type} event{words}", start] += 1
         facts.update((f"{argument.role}: {argument.text}", argument.start) for argument in event.arguments)
     return facts

@@ -48,7 +48,7 @@ class Access:
             return problem(403, f"The page answers only at {' and '.join(_HOSTS)}")
         if origin is not None and origin != f"http://{host}":
             return problem(403, "Requests from other sites are refused")
-        if request.scope["path"].startswith("/api") and not _presents(request, self.token):
+        if request.scope["path"].startswith("/api/") and not _presents(request, self.token):
             return problem(401, "Open the link that `rolecall ui` printed. It holds this session's token")
         return None
 

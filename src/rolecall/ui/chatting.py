@@ -30,6 +30,14 @@ class Chatting:
             self.turns.append({"question": None, "answer": self._conversation.confirm()})
             return self.turns
 
+    def unload(self) -> None:
+        """Frees a local model's memory, unless it is answering. The next question loads it again."""
+        if self._conversation and self._lock.acquire(blocking=False):
+            try:
+                self._conversation.close()
+            finally:
+                self._lock.release()
+
     def clear(self) -> None:
         with self._lock:
             if self._conversation:

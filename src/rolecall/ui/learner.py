@@ -46,7 +46,9 @@ class Learner:
                 raise RolecallError("Learning is already under way")
             # -P keeps files in the working folder from being imported.
             command = [sys.executable, "-P", "-m", __name__, str(self._folder), options.model_dump_json()]
-            self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+            self._process = subprocess.Popen(
+                command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True
+            )
             self._status = LearningStatus(state="running")
             threading.Thread(target=self._follow, args=(self._process,), daemon=True).start()
 
@@ -90,6 +92,7 @@ def _work(folder: str, options: LearningOptions) -> None:
         send(LearningStatus(state="running", update=None if notes else update, notes=notes))
 
     def end_with_the_page() -> None:
+        # Nothing is ever written, so this returns when the server has gone, however it ended.
         os.read(0, 1)
         os._exit(1)
 

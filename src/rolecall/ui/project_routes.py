@@ -51,7 +51,7 @@ def router(project: Project, learner: Learner, chatting: Chatting) -> APIRouter:
 
     @routes.get("/runs")
     def runs() -> object:
-        return review.runs()
+        return project.runs()
 
     @routes.get("/scores")
     def scores(run: int) -> object:
@@ -75,6 +75,7 @@ def router(project: Project, learner: Learner, chatting: Chatting) -> APIRouter:
 
     @routes.post("/learn")
     def learn(options: LearningOptions) -> LearningStatus:
+        chatting.unload()
         learner.start(options)
         return learner.status()
 

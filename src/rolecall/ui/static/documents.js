@@ -13,7 +13,7 @@ const ORDER = [["certainty", "Least certain first"], ["input", "Input order"]];
 export function documentsView() {
   const query = { search: "", show: "all", event_type: "", order: "certainty", offset: 0, limit: PAGE };
   let page = { total: 0, documents: [] }, pending = Promise.resolve(), typing;
-  const editor = createEditor({ onChange: updateRow, onDone: () => move(1), inTurn });
+  const editor = createEditor({ onChange: updateRow, onDone: () => move(1), goTo: open, inTurn });
   const list = h("ol.list"), filters = h(".filters"), pager = h("footer.pager");
   const search = h("input", {
     type: "search", placeholder: "Search text and ids", "aria-label": "Search", maxlength: 200,

@@ -6,9 +6,9 @@ import { hueOf, markedText } from "./marked.js";
 import { TextSelection } from "./selection.js";
 import { createWhy } from "./why.js";
 
-export function createEditor({ onChange, onDone, inTurn }) {
+export function createEditor({ onChange, onDone, goTo, inTurn }) {
   // A stop is a row that can be current: an event, one of its values, or one of its empty roles.
-  let shown, stops = [], at = {};
+  let shown, stops = [], at = {}, justFinished;
   const head = h("header.head"), notices = h(".notices"), bar = h(".selection-bar"), cards = h(".events");
   const text = h(".text", { dir: "auto", tabindex: -1, "aria-label": "Document text" });
   const selection = new TextSelection(text), why = createWhy();
@@ -22,6 +22,7 @@ export function createEditor({ onChange, onDone, inTurn }) {
   async function open(id) {
     const isOther = id !== shown?.document.id;
     shown = await get("document", { document: id });
+    if (isOther) justFinished = null;
     selection.span = null;
     draw(isOther ? leastCertain() : at);
     if (isOther) element.firstChild.scrollTop = 0;
@@ -30,9 +31,9 @@ export function createEditor({ onChange, onDone, inTurn }) {
   }
 
   function leastCertain() {
-    const values = events().flatMap((found, event) => (found.review ? [] : found.arguments)
-      .map(({ role, confidence }, value) => ({ event, role, value, confidence: confidence ?? 1 })));
-    return values.sort((a, b) => a.confidence - b.confidence)[0] ?? { event: 0 };
+    const values = events().flatMap((found, event) => found.arguments
+      .map(({ role, confidence }, value) => ({ event, role, value, rank: found.review ? 2 : confidence ?? 1 })));
+    return values.sort((a, b) => a.rank - b.rank)[0] ?? { event: 0 };
   }
 
   async function edit(action, parameters, then = at) {
@@ -42,7 +43,7 @@ export function createEditor({ onChange, onDone, inTurn }) {
       if (error.status === 409) await open(shown.document.id);
       throw error;
     }
-    selection.span = null;
+    selection.span = justFinished = null;
     draw(then);
     onChange(shown);
     refreshProject();
@@ -94,13 +95,22 @@ export function createEditor({ onChange, onDone, inTurn }) {
   }
 
   async function undo() {
+    if (justFinished) await goTo(justFinished);
     const action = shown.last_edit;
     if (action) await edit("undo", {});
     toast(action ? `Undid: ${action}.` : "Nothing to undo in this document.");
   }
 
   const accept = (event = at.event) => currentEvent() && edit("accept", { event }, { event: event + 1 });
-  const finish = () => edit("accept", {}).then(onDone);
+
+  // Finishing moves on, so the next undo has to come back.
+  async function finish() {
+    const { document, state } = shown;
+    await edit("accept", {});
+    await onDone();
+    justFinished = state === "done" ? null : document.id;
+    drawHead();
+  }
 
   function step(by) {
     draw(stops[stops.indexOf(at) + by] ?? at);
@@ -143,7 +153,7 @@ export function createEditor({ onChange, onDone, inTurn }) {
     const { document, state, last_edit, earlier_texts, deleted } = shown;
     fill(head, h("a.back", { href: "#documents" }, "‹ List"), h("h1", document.id),
       state !== "new" && badge(state, state === "done" ? "good" : "warn"), h("span.spacer"),
-      act("Undo", undo, { key: "u", disabled: !last_edit, title: last_edit }),
+      act("Undo", undo, { key: "u", disabled: !last_edit && !justFinished, title: last_edit }),
       act("Done", finish, { key: "Enter", kind: "primary", title: "Accept every event here, and go on" }));
     fill(notices, document.status === "failed" && h("p.notice.bad", `Extraction failed: ${document.error}`),
       earlier_texts > 0 && h("p.notice.warn", "This document's text has changed since you reviewed it. Your "

@@ -14,7 +14,7 @@ const GUIDE = {
     ["f", "Fix the current value or trigger with the selection"], ["1 – 9", "Add the selection in that role"],
     ["r", "Choose a role for the selection, or for the current value"],
     ["e", "New event, with the selection as its trigger"], ["t", "Change the event's type"],
-    ["x", "Delete the current value or event"], ["u", "Undo in this document"],
+    ["x", "Delete the current value or event"], ["u", "Undo in this document, or the Enter just before"],
   ],
   "Accept": [["a", "Accept the current event"], ["Enter", "Accept the document, and go on"]],
   "Audit": [["y n", "Right, wrong"], ["←", "Back to the previous value"]],

@@ -57,7 +57,7 @@ export function learnView() {
       problem ? h("p.notice.bad", problem) : h("p.quiet", address ? `Sends documents to ${llm} at ${address}.` : `Uses ${llm}.`),
       caution && h("p.notice.warn", caution),
       h(".row.ends", field("Then extract again", limit), address && field("Cost cap for each step, in US dollars", cap),
-        h("label.check", train, "Train MILE too")),
+        h("label.check", train, "Train the small model (MILE) too")),
       go,
     ] : h("p", "There is nothing to learn from yet. Accept or correct some events in ", h("a", { href: "#documents" }, "Documents"), "."));
   }

@@ -12,7 +12,7 @@ export function scorePlot(scores) {
   const y = (f1) => TOP + (1 - f1 / 100) * (HEIGHT - TOP - BOTTOM);
   const types = [...new Set(scores.map(({ type }) => type))].filter((type) => type != null).sort();
   const isNamed = types.length <= MOST_TYPES_NAMED;
-  const nameOf = (type) => type ?? "All types, rules kept";
+  const nameOf = (type) => type ?? "All types, after checks";
   const colourOf = (type) => (type == null ? "var(--text)" : isNamed ? `hsl(${hueOf(types.indexOf(type))} var(--ink))` : "var(--edge)");
 
   function series(type) {
@@ -35,6 +35,7 @@ export function scorePlot(scores) {
       svg("text", { x: WIDTH / 2, y: HEIGHT - 4 }, "Round"), [...types, null].map(series)),
     h("figcaption", h(".row", [null, ...(isNamed ? types : [])].map((type) =>
       h("span.legend", { style: { "--colour": colourOf(type) } }, nameOf(type)))),
-    h("p.quiet", "Arg-C F1 on the examples that the rules learn from, so it flatters them. A hollow point is a rejected draft.")),
+    h("p.quiet", "Arg-C F1 on the examples that the rules learn from, so it flatters them. A type's point is its draft, "
+      + "before that round's checks are learned, and is hollow if the draft was rejected.")),
     folded("As a table", () => table(["Type", "Round", "F1"], scores.map(({ type, round, f1 }) => [nameOf(type), round, f1.toFixed(1)]))));
 }

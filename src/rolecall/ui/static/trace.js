@@ -6,8 +6,17 @@ import { badge, button, count, empty, fill, folded, h, link } from "./dom.js";
 const STATUS = { done: "good", failed: "bad" };
 const tokens = ({ prompt_tokens, output_tokens }) => prompt_tokens + output_tokens;
 const spent = (usage) => usage.calls + usage.cache_hits > 0
-  && `${count(usage.calls, "call")}${usage.cache_hits ? `, ${usage.cache_hits} cached` : ""} · ${count(tokens(usage), "token")}`;
-const block = (title, value) => Object.keys(value).length > 0 && [h("h3", title), h("pre", JSON.stringify(value, null, 2))];
+  && `${count(usage.calls, "LLM call")}${usage.cache_hits ? `, ${usage.cache_hits} cached` : ""} · ${count(tokens(usage), "token")}`;
+const block = (title, value) => Object.keys(value).length > 0 && [h("h3", title), h(".data", outline(value))];
+
+/** JSON as nested lists, in which long texts keep their lines. */
+function outline(value) {
+  const isPlain = (item) => item === null || typeof item !== "object";
+  if (isPlain(value)) return value === "" || value === null ? h("span.quiet", "none") : String(value);
+  if (!Object.keys(value).length) return h("span.quiet", "none");
+  if (Array.isArray(value) && value.every((item) => isPlain(item) && String(item).length < 40)) return value.join(", ");
+  return h("dl.rule", Object.entries(value).map(([name, item]) => [h("dt", name), h("dd", outline(item))]));
+}
 
 export function traceView() {
   const element = h(".split");

@@ -40,15 +40,17 @@ function aboutType(name) {
 }
 
 function reasons(explanation, argument) {
-  const { values, empty_because, changes, alternatives, instances, rules, llm, run, type, role } = explanation;
+  const { values, empty_because, changes, instances, rules, llm, run, type, role } = explanation;
   const value = argument && values.find(({ start, end }) => start === argument.start && end === argument.end);
+  const alternatives = explanation.alternatives.filter(({ text }) => !changes.some(({ before }) => before.includes(text)));
   const [rule] = rules, list = (items) => h("ul", items.map((item) => h("li", item)));
   const words = (texts) => (texts.length ? texts.map((text, index) => [index ? ", " : "", quoted(text)]) : "nothing");
   const source = value?.source === "llm" && llm ? llm : SOURCES[value?.source] ?? value?.source;
   return [
     h("p", value ? [
       value.source === "user" ? "You set this value." : ["Given by ", source, " in ", h("a", { href: link("trace", { run }) }, `run ${run}`), "."],
-      value.confidence != null && ` Confidence ${percent(value.confidence)}.`,
+      value.confidence != null && ` Confidence ${percent(value.confidence)}, ${
+        explanation.calibrated.includes(value.source) ? "calibrated on held-out labels" : "not calibrated"}.`,
       value.mile_probability != null && ` MILE's own probability is ${percent(value.mile_probability)}.`,
     ] : `It is empty because ${empty_because}.`),
     (value ?? explanation).sentence && part("Evidence", h("blockquote", { dir: "auto" }, (value ?? explanation).sentence)),
