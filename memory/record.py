@@ -17,13 +17,7 @@ from rolecall.core.schema import Schema
 FILE_NAME = "record.sqlite"
 
 # Each script takes the format up by one version. A released script never changes.
-_MIGRATIONS = [
-    "001_record.sql",
-    "002_results.sql",
-    "003_review.sql",
-    "004_trace.sql",
-    "005_demonstrations.sql",
-]
+_MIGRATIONS = ["001_record.sql", "002_record.sql"]
 FORMAT_VERSION = len(_MIGRATIONS)
 
 

@@ -1,3 +1,25 @@
+-- Results
+
+CREATE INDEX results_by_document ON results (document);
+
+-- A fingerprint of the input and of all that acted on it. A failed result has none, so it is never reused.
+ALTER TABLE results ADD COLUMN basis TEXT;
+-- The input listed no events, so they were looked for.
+ALTER TABLE results ADD COLUMN found INTEGER NOT NULL DEFAULT 0;
+
+-- A run's documents whose result is that of an earlier run.
+CREATE TABLE reused_results (
+    run INTEGER NOT NULL REFERENCES runs,
+    document TEXT NOT NULL,
+    produced_by INTEGER NOT NULL REFERENCES runs,
+    PRIMARY KEY (run, document)
+) WITHOUT ROWID;
+
+-- Workers on other machines are sent the cached replies for their documents.
+CREATE INDEX calls_by_document ON calls (document);
+
+-- Review
+
 -- The labelled documents that the project has learned from, in the JSON Lines format.
 CREATE TABLE labels (document TEXT PRIMARY KEY, record TEXT NOT NULL);
 
@@ -99,3 +121,19 @@ SELECT document, result FROM results WHERE rowid IN (SELECT MAX(rowid) FROM resu
 
 -- Format 1 did not keep the labels that it learned from.
 INSERT INTO settings SELECT 'learned_before_labels_were_kept', 'true' FROM runs WHERE report IS NOT NULL LIMIT 1;
+
+-- Trace
+
+-- A step's detail has an input, an output and tool calls.
+UPDATE steps SET detail = json_object('output', json(detail)) WHERE node <> 'score';
+UPDATE steps SET detail = json_object('output', json_object(
+    'f1', CAST(substr(summary, 4) AS REAL),
+    'accepted', json(IIF(summary LIKE '%rejected', 'false', 'true'))
+)) WHERE node = 'score';
+
+CREATE INDEX calls_by_step ON calls (run, step);
+
+-- Demonstrations
+
+-- A type's latest row is current.
+CREATE TABLE demonstrations (id INTEGER PRIMARY KEY, type TEXT NOT NULL, events TEXT NOT NULL);
