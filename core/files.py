@@ -146,17 +146,20 @@ def read_json_values(path: Path) -> Iterator[tuple[str, Any]]:
     """Each top-level JSON value in the file, with its `file:line`. JSON Lines is read a line at a time."""
     empty = True
     with open_text(path) as stream:
+        is_huge = path.stat().st_size > limits.FILE_BYTES
+        rule = f"Past {limits.FILE_BYTES:,} bytes, a file must have one record a line"
         for line in count(1):
-            text = stream.readline(limits.FILE_BYTES + 1)
+            text = stream.readline(limits.MARKUP_BYTES if is_huge else -1)
             if not text:
                 break
+            if is_huge and len(text) == limits.MARKUP_BYTES:
+                raise InputError(f"{path}:{line}: the line is too long. {rule}")
             try:
                 values = list(_json_values(text, path, line))
             except InputError as error:
+                if is_huge:
+                    raise InputError(f"{error}. {rule}") from None
                 # The value may go on over the next lines.
-                if path.stat().st_size > limits.FILE_BYTES:
-                    limit = f"Past {limits.FILE_BYTES:,} bytes, a file must have one record a line"
-                    raise InputError(f"{error}. {limit}") from None
                 values = list(_json_values(text + stream.read(), path, line))
             empty = empty and not values
             yield from values

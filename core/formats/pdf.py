@@ -24,6 +24,7 @@ _FULL_LINE = 0.75
 _BREAK = "\x02"
 """How PDFium marks a hyphen at the end of a line."""
 _BROKEN_WORD = re.compile(rf"\b(\w+){_BREAK}(?=(\w*))")
+_BULLET = re.compile("[•◦▪■●]")
 _LIGATURE = re.compile("[\ufb00-\ufb06]")
 _UNSPACED = re.compile("[\u3000-\u30ff\u4e00-\u9fff\uff00-\uffef]")
 
@@ -64,6 +65,8 @@ def _unwrapped(page: str) -> str:
     for line, following in zip(lines, [*lines[1:], ""], strict=False):
         if re.search(r"\w[-‐\xad]$", line[-2:]):
             pieces.append(line[:-1] + _BREAK)
+        elif _BULLET.match(following):
+            pieces.append(line + "\n")
         elif following and (following[0].islower() or len(line.rpartition(_BREAK)[2]) >= full):
             pieces.append(line if _UNSPACED.match(line[-1:]) else line + " ")
         else:

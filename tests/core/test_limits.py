@@ -24,6 +24,17 @@ def test_a_file_past_the_size_limit_is_refused_unread(suffix, tmp_path):
         open_inputs(path)
 
 
+def test_only_json_lines_may_pass_the_size_limit(tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "FILE_BYTES", 1000)
+    monkeypatch.setattr(limits, "MARKUP_BYTES", 600)
+    records = [attack(n) for n in range(9)]
+    assert len(read_labels(write_jsonl(tmp_path / "a.jsonl", records))) == 9
+    for indent in (None, 1):
+        (tmp_path / "a.json").write_text(json.dumps(records, indent=indent))
+        with pytest.raises(InputError, match="one record a line"):
+            read_labels(tmp_path / "a.json")
+
+
 @pytest.mark.parametrize("suffix", [".docx", ".xlsx"])
 def test_an_archive_that_unpacks_past_the_limit_is_refused(suffix, tmp_path, monkeypatch):
     monkeypatch.setattr(limits, "EXPANDED_BYTES", 5 * limits.MEGABYTE)
