@@ -39,7 +39,7 @@ _DEMONSTRATIONS: list[tuple[str, str, dict[str, object]]] = [
     ),
     ("Where does Golden Reed appear?", "list_results", {"about": ["Golden Reed"]}),
     ("What has all this cost?", "run_costs", {}),
-    ("How good is it at seller?", "role_scores", {"about": ["seller"]}),
+    ("What F1 does seller get?", "role_scores", {"about": ["seller"]}),
     ("Should I buy a new car?", "off_topic", {}),
 ]
 

@@ -12,6 +12,7 @@ from rolecall.graph.session import Session
 from rolecall.memory.record import Record
 from rolecall.memory.runs import RunLog, step_name
 from rolecall.tools.run_lookup import Answer, lookup_tools
+from rolecall.tools.subjects import Subjects
 
 
 class Chat:
@@ -31,6 +32,10 @@ class Chat:
         with self._session.running() as session:
             client, step = session.client(self._llm), step_name("answer", turn, None)
             choice = route(client, self._tools, self.history, question, step)
+            if "about" in choice.arguments:
+                choice.arguments["about"] = Subjects.renewed(
+                    self._record, choice.arguments["about"], question
+                )
             call, answer = choice.run()
             detail = to_json({"input": {"question": question}, "tools": [call]}).decode()
             session.log.add_step("answer", turn, None, call.tool, detail, time.monotonic() - started)

@@ -74,7 +74,7 @@ def lookup_tools(record: Record) -> list[BaseTool]:
 
     @tool
     def role_scores(about: list[str]) -> Answer:
-        """How accurate the roles are, from the weakest to the strongest."""
+        """The roles' accuracy and F1 scores, from the weakest to the strongest."""
         return answer(_scores, about)
 
     @tool

@@ -56,6 +56,18 @@ class Subjects:
             subjects.words += [name] if left == parts else [part for part in left if not part.isalpha()]
         return subjects
 
+    @classmethod
+    def renewed(cls, record: Record, names: Sequence[str], question: str) -> list[str]:
+        """A name that was carried over from an earlier question yields to this one's own of its kind."""
+        carried = [name for name in names if not ground(question, name)]
+        if not carried:
+            return list(names)
+        own = cls.of(record, question.split())
+        stale = [n for n in carried if (own.documents if cls.of(record, [n]).documents else own.roles)]
+        return list(
+            dict.fromkeys([*(name for name in names if name not in stale), *own.documents, *own.roles])
+        )
+
     def covers(self, event_type: str, role: str | None = None) -> bool:
         return (not self.types or event_type in self.types) and (
             role is None or not self.roles or fold(role) in map(fold, self.roles)

@@ -18,7 +18,9 @@ def test_every_row_runs_and_a_second_run_makes_no_call(cli, server, tmp_path):
         [attack(n, kind=k) for n in range(4, 9) for k in ("attack", "raid")],
     )
     command = ["bench", "hero", "--data", tmp_path, "--llm", "vllm:m", "--base-url", server.url, "--json"]
-    rows = cli(*command, "--limit", 6, "--slow-types", 1).json
+    first = cli(*command, "--limit", 6, "--slow-types", 1)
+    assert first.status == 0, first.err
+    rows = first.json
     by_size = {(row["system"], row["events"]): row for row in rows}
     assert set(by_size) == {(name, 3) for name in SYSTEMS} | {("standard", 6), ("default", 6)}
     hero = by_size["hero", 3]

@@ -63,6 +63,14 @@ def test_what_the_record_lacks_is_not_answered(lookup, ask):
     assert (answer.found, answer.documents, answer.versions) == (False, [], [])
 
 
+def test_a_name_from_an_earlier_question_yields_to_a_new_one(ask, project, server):
+    with project.chat() as conversation:
+        server.model = lambda _: call("explain_why", about=["Homs", "attack-10"])
+        assert 'place is "Homs"' in conversation.ask("Why Homs?").text
+        assert 'attacker is "rebels"' in conversation.ask("And the attacker?").text
+        assert 'place is "Kabul"' in conversation.ask("And the place in attack-11?").text
+
+
 def test_the_model_sees_earlier_questions_but_no_document(ask, server):
     ask("explain_why", "Homs")
     ask("run_costs")
