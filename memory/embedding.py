@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rolecall.core.errors import RolecallError
+from rolecall.core.hub import model_source
 
 EMBEDDING_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 _BATCH = 32
@@ -19,9 +20,10 @@ def _load() -> tuple[Any, Any]:
 
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
+    source = model_source(EMBEDDING_MODEL)
     try:
-        tokenizer = transformers.AutoTokenizer.from_pretrained(EMBEDDING_MODEL)
-        return tokenizer, transformers.AutoModel.from_pretrained(EMBEDDING_MODEL, use_safetensors=True).eval()
+        tokenizer = transformers.AutoTokenizer.from_pretrained(source)
+        return tokenizer, transformers.AutoModel.from_pretrained(source, use_safetensors=True).eval()
     except OSError as error:
         raise RolecallError(f"Could not load {EMBEDDING_MODEL} from the model hub: {error}") from None
 

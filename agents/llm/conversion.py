@@ -11,16 +11,23 @@ from filelock import FileLock
 from platformdirs import user_cache_path
 
 from rolecall.core.errors import InputError, RolecallError
+from rolecall.core.hub import model_identity
 
 log = logging.getLogger(__name__)
 
 _HUB_FILES = ["*.json", "*.txt", "*.jinja", "tokenizer.model", "model*.safetensors"]
 
 
-def converted_model(name: str, *, cuda: bool) -> Path:
-    """The folder of the converted model: 8-bit for the CPU, 16-bit for CUDA."""
+def converted_folder(name: str, *, cuda: bool) -> Path:
+    """Where the converted model is kept: 8-bit for the CPU, 16-bit for CUDA."""
     variant = "cuda-fp16" if cuda else "cpu-int8"
-    folder = user_cache_path("rolecall") / "models" / f"{name.strip('/').replace('/', '--')}-{variant}"
+    stem = model_identity(name).strip("/").replace("/", "--")
+    return user_cache_path("rolecall") / "models" / f"{stem}-{variant}"
+
+
+def converted_model(name: str, *, cuda: bool) -> Path:
+    """That folder, filled on first use."""
+    folder = converted_folder(name, cuda=cuda)
     folder.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(f"{folder}.lock"):
         if not folder.exists():
@@ -35,7 +42,7 @@ def converted_model(name: str, *, cuda: bool) -> Path:
 def _convert(name: str, work: Path, *, cuda: bool) -> Path:
     output = work / "model"
     target = ["-p", "fp16", "-e", "cuda"] if cuda else ["-p", "fp32", "-e", "cpu"]
-    files = ["-i", _download(name), "-o", str(output), "-c", str(work / "scratch")]
+    files = ["-i", download(name), "-o", str(output), "-c", str(work / "scratch")]
     options = ["--extra_options", "hf_token=false", "prune_lm_head=true"]
     _run(name, ["onnxruntime_genai.models.builder", *target, *files, *options], work)
     if not cuda:
@@ -43,7 +50,7 @@ def _convert(name: str, work: Path, *, cuda: bool) -> Path:
     return output
 
 
-def _download(name: str) -> str:
+def download(name: str) -> str:
     from huggingface_hub import snapshot_download
 
     if Path(name).is_dir():

@@ -11,6 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from rolecall.agents.llm.messages import Request
 from rolecall.agents.llm.tool_format import native_tools
+from rolecall.core.hub import model_identity
 
 DEFAULT_LOCAL_MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 
@@ -152,7 +153,8 @@ class Llm(BaseModel):
     @property
     def identity(self) -> list[str]:
         """What, besides the request, decides the reply."""
-        return [self.name, self.address]
+        name = f"local:{model_identity(self.model)}" if self.provider == "local" else self.name
+        return [name, self.address]
 
     def options(self, request: Request) -> dict[str, Any]:
         """The chat completion's body, apart from the model and the messages."""
