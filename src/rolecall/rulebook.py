@@ -5,12 +5,13 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TypeVar
 
+from rolecall import sharing
 from rolecall.core.errors import InputError
 from rolecall.core.files import blame, read_text
 from rolecall.core.rules import Revision, Rule, RuleSet, from_yaml, to_yaml
 from rolecall.core.schema import EventType, Role, Schema, fold, spelling
 from rolecall.memory.record import Record
-from rolecall.memory.rule_index import Match, RuleIndex
+from rolecall.memory.rule_index import Match, RuleIndex, best_first
 from rolecall.memory.rule_store import RuleStore, RuleVersion
 from rolecall.sources import FilePath
 
@@ -31,8 +32,20 @@ class Rulebook:
         return _matching(self._store.history(), event_type, role)
 
     def search(self, query: str, count: int = 5) -> list[Match]:
-        """The rules nearest in meaning, best first."""
-        return RuleIndex(self._record).search([query], count)[0]
+        """The rules nearest in meaning, best first: the project's own, and its team's."""
+        own = [match for match in RuleIndex(self._record).search([query], count)[0] if not match.from_team]
+        return best_first(own + sharing.search(self._record, query, count))[:count]
+
+    def share(self, chroma_url: str | None = None) -> int:
+        """Puts the current rules in a team's Chroma server, by default the project's. Returns how many.
+
+        The project remembers the server. From then on `optimize` recalls from it, and updates it.
+        """
+        return sharing.share(self._record, chroma_url)
+
+    def stop_sharing(self) -> None:
+        """Forgets the team's server, and takes this project's rules out of it."""
+        sharing.stop(self._record)
 
     def export(self, event_type: str | None = None, role: str | None = None) -> str:
         return _yaml(self.current(event_type, role))

@@ -14,6 +14,10 @@ app = typer.Typer(help="Read, change and share the project's rules.", no_args_is
 AnyType = Annotated[str | None, Argument(metavar="[TYPE]", help="An event type. By default, all.")]
 AnyRole = Annotated[str | None, Argument(help="A role. By default, all.")]
 OneType = Annotated[str, Argument(metavar="TYPE", help="An event type.")]
+ChromaUrl = Annotated[
+    str | None,
+    Option(metavar="URL", help="A team's Chroma server, to share rules through. The project remembers it."),
+]
 
 
 @app.command()
@@ -139,5 +143,21 @@ def search(
     if as_json:
         return print_json(matches)
     for match in matches:
-        print_rule(f"{match.type} / {match.role}: similarity {match.similarity:.2f}", match.rule)
+        whose = ", from the team" if match.from_team else ""
+        print_rule(f"{match.type} / {match.role}: similarity {match.similarity:.2f}{whose}", match.rule)
     return None
+
+
+@app.command()
+def share(
+    chroma_url: ChromaUrl = None,
+    stop: Annotated[bool, Option("--stop", help="Withdraw the rules, and forget the server.")] = False,
+    project: options.ProjectDir = options.DEFAULT_PROJECT,
+) -> None:
+    """Put the current rules in a team's Chroma server."""
+    if stop and chroma_url:
+        raise typer.BadParameter("--stop takes no --chroma-url")
+    with options.open_project(project, must_exist=True) as opened:
+        if stop:
+            opened.rules.stop_sharing()
+        print(f"Rules shared: {0 if stop else opened.rules.share(chroma_url)}", file=sys.stderr)
