@@ -1,8 +1,8 @@
 """One run's log, LLM clients and budget, from its start to however it ends."""
 
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
-from typing import Self
+from contextlib import closing, contextmanager, suppress
+from typing import Literal, Self
 
 from langsmith import tracing_context
 
@@ -10,7 +10,7 @@ from rolecall.agents.llm.batch import write_requests
 from rolecall.agents.llm.budget import Budget
 from rolecall.agents.llm.client import Client, Meter
 from rolecall.agents.llm.providers import Llm
-from rolecall.core.errors import RunFailed, WaitingForBatch
+from rolecall.core.errors import RolecallError, RunFailed, WaitingForBatch
 from rolecall.memory.calls import CallCache
 from rolecall.memory.record import Record
 from rolecall.memory.runs import RunLog
@@ -32,6 +32,11 @@ class Session:
         while self._clients:
             self._clients.pop().close()
 
+    def end(self, status: Literal["done", "failed"]) -> None:
+        with self.meter.cache.transaction():
+            self.meter.cache.expire_rejected(self.log.run)
+            self.log.mark(status)
+
     @contextmanager
     def running(self) -> Iterator[Self]:
         """Marks the run by how this ends. After a failure, the next use gets new clients."""
@@ -52,11 +57,12 @@ class Session:
                     "run `batch import ANSWERS`, then run this command again."
                 ) from None
             if isinstance(error, RunFailed):
-                cache.expire_rejected(log.run)
-            log.mark("failed" if isinstance(error, RunFailed) else "stopped")
+                self.end("failed")
+            else:
+                with suppress(RolecallError):  # Whatever stopped the run may stop this too.
+                    log.mark("stopped")
             raise
-        cache.expire_rejected(log.run)
-        log.mark("done")
+        self.end("done")
         if any(client.llm.provider == "batch" for client in self._clients):
             self._requests.unlink(missing_ok=True)
 

@@ -1,6 +1,7 @@
 """The LLM call cache, and what is logged of each call."""
 
 import json
+from contextlib import AbstractContextManager
 from typing import Any, NamedTuple
 
 from pydantic import BaseModel
@@ -64,6 +65,9 @@ class CallCache:
         self._record.insert(
             "replies", replace=True, key=key, messages=json.dumps(messages), reply=reply, counted=1
         )
+
+    def transaction(self) -> AbstractContextManager[None]:
+        return self._record.transaction()
 
     def reject(self, key: str, problem: str) -> None:
         """A bad reply stays until its run ends, so that resuming does not pay for it twice."""

@@ -1,7 +1,7 @@
 """What extract runs found, with the evidence for it."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from pydantic import TypeAdapter
@@ -66,6 +66,13 @@ class ResultStore:
         """The run that has already done this very work."""
         sql = "SELECT run FROM results WHERE document = ? AND basis = ? ORDER BY rowid DESC LIMIT 1"
         return next((row[0] for row in self._record.rows(sql, document, basis)), None)
+
+    def reusable(self, document: str) -> Iterator[tuple[int, str, list[str]]]:
+        """The run, basis and event types of each of the document's sound results, the latest first."""
+        sql = """SELECT run, basis, result FROM results WHERE document = ? AND basis NOT NULL
+                 ORDER BY rowid DESC"""
+        for run, basis, result in self._record.rows(sql, document):
+            yield run, basis, [event["type"] for event in json.loads(result)["events"]]
 
     def reuse(self, run: int, document: str, produced_by: int) -> None:
         """Makes an earlier result this run's, and the document's latest, with no second copy of it."""

@@ -3,6 +3,7 @@
 import json
 import re
 import threading
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -52,6 +53,14 @@ class Raw:
     finish_reason: str = "stop"
     status: int = 200
     tool_calls: list | None = None
+
+
+@dataclass
+class Wire:
+    """A reply that goes wrong below the chat API. `length` is what its header promises."""
+
+    pieces: Iterable[bytes] = ()
+    length: int | None = None
 
 
 @dataclass
@@ -155,14 +164,20 @@ class _Handler(BaseHTTPRequestHandler):
         asked = Asked(body, {name.lower(): value for name, value in self.headers.items()}, self.path)
         self.server.asked.append(asked)
         answer = self.server.model(asked)
+        if isinstance(answer, Wire):
+            return self._send(200, answer.pieces, answer.length)
         status = answer.status if isinstance(answer, Raw) else 200
         payload = json.dumps(completion(answer) if status == 200 else {"error": {"message": answer.content}})
+        return self._send(status, [payload.encode()], len(payload))
+
+    def _send(self, status, pieces, length):
         self.send_response(status)
         self.send_header("content-type", "application/json")
-        self.send_header("content-length", str(len(payload)))
+        if length:
+            self.send_header("content-length", str(length))
         self.send_header("retry-after-ms", "1")
         self.end_headers()
-        self.wfile.write(payload.encode())
+        self.wfile.writelines(pieces)
 
     def log_message(self, *_):
         pass

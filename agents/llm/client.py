@@ -11,7 +11,7 @@ from rolecall.agents.llm.batch import BatchBackend
 from rolecall.agents.llm.budget import Budget, cost_of
 from rolecall.agents.llm.messages import Backend, BadReply, PromptTooLong, Reply, Request, Unanswered
 from rolecall.agents.llm.providers import Llm
-from rolecall.core.errors import RolecallError, WaitingForBatch
+from rolecall.core.errors import WaitingForBatch
 from rolecall.core.evidence import Failure
 from rolecall.core.fingerprint import fingerprint
 from rolecall.memory.calls import Call, CallCache
@@ -49,7 +49,7 @@ class Client:
         self._backend: Backend | None = None
         self._workers = ThreadPoolExecutor(llm.width)
         self._queueing, self._loading = threading.Lock(), threading.Lock()
-        self._fatal: RolecallError | None = None
+        self._fatal: Exception | None = None
         self._unanswered = 0
 
     def close(self) -> None:
@@ -86,8 +86,9 @@ class Client:
             answer = Failure(str(error), transient=True)
         except WaitingForBatch:
             raise
-        except RolecallError as error:
-            self._fatal = error
+        except Exception as error:
+            # With a full disk, say, the calls in the queue would be paid for and lost.
+            self._fatal = self._fatal or error
             raise
         on_answer()
         return answer
@@ -132,12 +133,14 @@ class Client:
             step=step, document=document, key=key, model=self.llm.name, cached=bool(stored and stored.counted)
         )
         if not call.cached:
-            meter.cache.put(key, request.messages, reply.model_dump_json())
             spent = reply.model_dump(include={"prompt_tokens", "cached_tokens", "output_tokens"})
             call = call.model_copy(
                 update=spent | {"cost": cost_of(self.llm, reply), "seconds": time.monotonic() - started}
             )
-        meter.log.add_call(call)
+        with meter.cache.transaction():
+            if not call.cached:
+                meter.cache.put(key, request.messages, reply.model_dump_json())
+            meter.log.add_call(call)
         return reply
 
     def _load(self) -> Backend:

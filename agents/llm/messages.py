@@ -7,7 +7,8 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
-from pydantic import BaseModel
+from pydantic import BaseModel, field_validator
+from pydantic_core import to_json
 
 from rolecall.core.errors import RolecallError
 from rolecall.core.schema import spelling
@@ -77,6 +78,11 @@ class Reply(BaseModel):
     choices: list[tuple[int, int, float]] = []
     """Start, end and log probability of each piece of `text` that the model chose."""
 
+    @field_validator("text", mode="before")
+    @classmethod
+    def _storable(cls, text: object) -> object:
+        return text.encode(errors="replace").decode() if isinstance(text, str) else text
+
     def as_object(self) -> dict[str, Any]:
         """The JSON object in the reply, after any think block, code fence or lead-in."""
         if self.finish_reason == "length":
@@ -88,12 +94,11 @@ class Reply(BaseModel):
             raise BadReply("it was empty")
         opening = re.search(r'\{\s*["}]', answer)
         try:
-            value: dict[str, Any] = json.JSONDecoder().raw_decode(answer, opening.start() if opening else -1)[
-                0
-            ]
+            value, _ = json.JSONDecoder().raw_decode(answer, opening.start() if opening else -1)
+            to_json(value)  # An escape may spell half a character, which nothing can store.
         except (ValueError, RecursionError):
             raise BadReply("it held no complete JSON object") from None
-        return value
+        return dict(value)
 
     def probability(self, key: str, value: str) -> float | None:
         """How likely the model was to write `value` under `key`, if the backend says."""

@@ -1,12 +1,16 @@
 """Every server that speaks OpenAI's chat API, through langchain-openai."""
 
+import json
 import os
 import re
+import time
+from collections.abc import Iterator
 from urllib.parse import urlsplit
 
 import httpx2
 import openai
 from langchain_core.exceptions import ContextOverflowError
+from langchain_core.messages import AIMessage
 from langchain_openai import ChatOpenAI
 from langsmith import tracing_context
 from pydantic import SecretStr
@@ -15,6 +19,7 @@ from rolecall.agents.llm.messages import BadReply, PromptTooLong, Reply, Request
 from rolecall.agents.llm.providers import Llm
 from rolecall.agents.llm.tool_format import call_text, native_messages
 from rolecall.core.errors import InputError, RolecallError
+from rolecall.memory.consent import without_secrets
 
 # The only retries of a failed request. They back off, and honour Retry-After.
 RETRIES = 4
@@ -22,6 +27,15 @@ RETRIES = 4
 _OVERFLOW = re.compile(
     r"context.{0,20}(length|size|window)|too (long|many tokens)|maximum.{0,20}length", re.I
 )
+_BROKEN_OFF = (
+    httpx2.TimeoutException,
+    httpx2.RemoteProtocolError,
+    httpx2.ReadError,
+    httpx2.WriteError,
+    httpx2.DecodingError,
+)
+_SHORTEST_REAL_KEY = 16
+"""Local servers get keys such as "none", which a reply may hold as a word."""
 _PLAIN_HEADERS = re.compile(r"host|accept.*|content-.*|connection|user-agent|x-stainless-.*")
 
 
@@ -31,17 +45,25 @@ class RemoteBackend:
         self._key = os.environ.get(profile.key_variable, "").strip()
         if not self._key and profile.hosted and not llm.base_url:
             raise InputError(f"{llm.name} needs a key: set {profile.key_variable}")
+        if not (self._key.isascii() and self._key.isprintable()):
+            raise InputError(
+                f"{profile.key_variable} holds a line break or another character that no key has"
+            )
+        self._seconds = llm.timeout or profile.timeout
         on_this_machine = urlsplit(llm.address).hostname in ("localhost", "127.0.0.1", "::1")
         self._chat = ChatOpenAI(
             model=llm.model,
             base_url=llm.address,
             api_key=SecretStr(self._key or "none"),
             openai_proxy=None,
-            timeout=llm.timeout or profile.timeout,
+            timeout=self._seconds,
             max_retries=RETRIES,
             use_responses_api=False,
             cache=False,
-            http_client=httpx2.Client(trust_env=not on_this_machine, event_hooks={"request": [self._sign]}),
+            http_client=httpx2.Client(
+                trust_env=not on_this_machine,
+                event_hooks={"request": [self._sign], "response": [self._receive]},
+            ),
         )
 
     def _sign(self, request: httpx2.Request) -> None:
@@ -53,6 +75,14 @@ class RemoteBackend:
         request.headers["authorization"] = f"Bearer {self._key or 'none'}"
         if self._llm.provider == "azure" and self._key:
             request.headers["api-key"] = self._key
+
+    def _receive(self, response: httpx2.Response) -> None:
+        """Has the OpenAI client retry a body that is cut off, empty or endless, as it does a 502."""
+        assert isinstance(response.stream, httpx2.SyncByteStream)
+        response.stream = _Timed(response.stream, self._seconds)
+        body = response.read()
+        if response.is_success and not _is_completion(body):
+            response.status_code = 502
 
     def complete(self, request: Request, key: str) -> Reply:
         context = self._llm.context or self._llm.profile.context
@@ -77,15 +107,18 @@ class RemoteBackend:
         try:
             # In extra_body the options go out unchanged, and a cut-off reply comes back instead of raising.
             with tracing_context(enabled=False):  # A worker thread does not inherit the session's.
-                message = self._chat.invoke(messages, extra_body=self._llm.options(request))
+                return self._reply(self._chat.invoke(messages, extra_body=self._llm.options(request)))
         except (openai.APIError, ContextOverflowError) as error:
             raise self._explain(error) from None
         except (ValueError, TypeError, LookupError, AttributeError) as error:
             raise Unanswered(self._report("did not send a chat completion", error)) from None
+
+    def _reply(self, message: AIMessage) -> Reply:
         metadata = message.response_metadata
         refused, ending = message.additional_kwargs.get("refusal"), metadata.get("finish_reason")
+        text = next((call_text(call["name"], call["args"]) for call in message.tool_calls), message.text)
         return Reply(
-            text=next((call_text(call["name"], call["args"]) for call in message.tool_calls), message.text),
+            text=text.replace(self._key, "***") if len(self._key) >= _SHORTEST_REAL_KEY else text,
             finish_reason="refusal" if refused else "stop" if ending in (None, "", "tool_calls") else ending,
             **token_counts(metadata.get("token_usage")),
         )
@@ -100,7 +133,7 @@ class RemoteBackend:
             return PromptTooLong(self._report("found the prompt too long", error))
         if status == 400 and getattr(error, "code", None) == "content_filter":
             return BadReply("it was refused by a content filter")
-        if isinstance(error, openai.APITimeoutError) or status in (408, 409, 429) or (status or 0) >= 500:
+        if _broke_off(error) or status in (408, 409, 429) or (status or 0) >= 500:
             return Unanswered(self._report(f"failed {RETRIES + 1} times", error))
         if status in (401, 403):
             return RolecallError(self._report(f"refused the key in {self._llm.profile.key_variable}", error))
@@ -108,5 +141,38 @@ class RemoteBackend:
 
     def _report(self, what: str, error: Exception) -> str:
         # A server may echo the key, and this text is stored.
-        detail = str(error).replace(self._key, "***") if self._key else str(error)
-        return f"{self._llm.name} at {self._llm.address} {what}: {detail[:300]}"
+        address, shown, detail = self._llm.address, without_secrets(self._llm.address), str(error)
+        for secret in filter(None, [self._key, *(_parts(address) - _parts(shown))]):
+            detail = detail.replace(secret, "***")
+        return f"{self._llm.name} at {shown} {what}: {detail[:300]}"
+
+
+class _Timed(httpx2.SyncByteStream):
+    """The client's timeout is for each read, so a server that keeps sending blanks would never meet it."""
+
+    def __init__(self, stream: httpx2.SyncByteStream, seconds: float) -> None:
+        self._stream, self._deadline = stream, time.monotonic() + seconds
+
+    def __iter__(self) -> Iterator[bytes]:
+        for piece in self._stream:
+            if time.monotonic() > self._deadline:
+                raise httpx2.ReadTimeout("the reply did not end")
+            yield piece
+
+    def close(self) -> None:
+        self._stream.close()
+
+
+def _broke_off(error: BaseException | None) -> bool:
+    return error is not None and (isinstance(error, _BROKEN_OFF) or _broke_off(error.__cause__))
+
+
+def _is_completion(body: bytes) -> bool:
+    try:
+        return isinstance(json.loads(body)["choices"][0]["message"], dict)
+    except (ValueError, TypeError, LookupError, RecursionError):
+        return False
+
+
+def _parts(address: str) -> set[str]:
+    return set(re.split("[/@#]", address))

@@ -2,8 +2,9 @@
 
 import logging
 import sqlite3
-from collections.abc import Sequence
-from contextlib import closing
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from importlib.metadata import version
 from pathlib import Path
 
 from langchain_core.runnables import RunnableConfig
@@ -29,7 +30,7 @@ from rolecall.graph.session import open_session
 from rolecall.graph.strategy import Strategy
 from rolecall.memory.calls import Usage
 from rolecall.memory.demonstrations import DemonstrationStore
-from rolecall.memory.record import Record
+from rolecall.memory.record import Record, faults_explained
 from rolecall.memory.rule_index import RuleIndex
 from rolecall.memory.rule_store import RuleStore
 from rolecall.memory.runs import RunLog
@@ -60,7 +61,7 @@ def optimize(
     task = fingerprint(
         settings,
         adviser.identity if adviser and method.uses_tools else None,
-        [(model.identity, model.radius) for model in (llm, writer_llm)],
+        [(model.identity, model.radius, model.context) for model in (llm, writer_llm)],
         [
             (schema.types[name], [(m.key, m.document.text, m.event) for m in examples[name].all])
             for name in examples
@@ -77,19 +78,21 @@ def optimize(
             update={"repeated": True, "usage": Usage()}
         )
         record.remember("method", settings.method)
-        record.schema = schema
+        record.schema = record.schema.merged(schema)
     else:
         described = {"llm": llm.name, "writer_llm": writer_llm.name, **settings.model_dump()}
-        with open_session(record, RunLog.begin(record, "optimize", request(), described), budget) as session:
+        rules = rule_store.rules()
+        # A run recalls other types' rules, and its checkpoints suit only the code that wrote them.
+        resumable = fingerprint(task, rules, version("rolecall"))
+        with open_session(record, RunLog.begin(record, "optimize", resumable, described), budget) as session:
             reader, writer = session.client(llm), session.client(writer_llm)
-            rules = rule_store.rules()
             job = Job(
                 method, schema, examples, rules, reader, writer, index, adviser, session.log, on_progress
             )
-            branches = _run_graph(job, record.folder)
+            branches = _run_graph(job, record.folder, resumable)
             result = report(branches, job)
             with record.transaction():
-                rule_store.add((revision for branch in branches for revision in branch.history), job.log.run)
+                edited = _keep_rules(branches, job, rule_store)
                 for name in examples:
                     DemonstrationStore(record).replace(job.demonstrations(name, held_out=True))
                 record.remember("method", settings.method)
@@ -100,8 +103,8 @@ def optimize(
                 strategy.save(record)
                 record.schema = record.schema.merged(schema)
                 # A run with failures is not the answer to asking again.
-                job.log.keep_report(result.model_dump_json(), "" if result.problems else request())
-                job.log.mark("done")
+                job.log.keep_report(result.model_dump_json(), "" if result.problems or edited else request())
+                session.end("done")
     try:
         index.sync()
     except RolecallError as error:
@@ -109,22 +112,62 @@ def optimize(
     return result
 
 
-def _run_graph(job: Job, folder: Path) -> list[Branch]:
+def _keep_rules(branches: Sequence[Branch], job: Job, rule_store: RuleStore) -> bool:
+    """A rule that the user changed during the run stays theirs. Returns whether there was one."""
+    edited = {
+        (name, role)
+        for name, rules in rule_store.rules().items()
+        for role, rule in rules.items()
+        if name in job.examples and rule != job.stored_rules.get(name, {}).get(role)
+    }
+    for name, role in sorted(edited):
+        log.warning("%s/%s keeps your change. `rules show --history` has what this run learned.", name, role)
+    revisions = (revision for branch in branches for revision in branch.history)
+    rule_store.add(
+        (r.model_copy(update={"accepted": False}) if (r.type, r.role) in edited else r for r in revisions),
+        job.log.run,
+    )
+    return bool(edited)
+
+
+def _run_graph(job: Job, folder: Path, name: str) -> list[Branch]:
     config: RunnableConfig = {
-        "configurable": {"thread_id": f"run-{job.log.run}"},
+        "configurable": {"thread_id": name},
         "recursion_limit": STEPS_A_ROUND * (job.method.last_round + 2),
         # A model that takes one call at a time keeps one prefix, which another branch would push out.
         "max_concurrency": _BRANCHES_AT_ONCE if max(job.reader.llm.width, job.writer.llm.width) > 1 else 1,
     }
     # A file for each run, since deleting a thread would not give its space back.
     path = folder / f"checkpoint-{job.log.run}.sqlite"
-    with closing(sqlite3.connect(path, check_same_thread=False)) as connection:
-        saver = SqliteSaver(connection, serde=JsonPlusSerializer(allowed_msgpack_modules=None))
+    start = None
+    if not _can_resume(path, config):
+        start = store([Branch(type=kind) for kind in job.examples])
+        for part in folder.glob(f"{path.name}*"):
+            part.unlink()
+    with faults_explained(path), _checkpoints(path) as saver:
         graph = build().compile(saver)
-        start = None if saver.get(config) else store([Branch(type=name) for name in job.examples])
         graph.invoke(start, config, context=job, durability="sync")
         snapshot = graph.get_state(config)
     if snapshot.next:
         raise WaitingForBatch
     path.unlink()
     return load({"branches": snapshot.values["branches"]})
+
+
+def _can_resume(path: Path, config: RunnableConfig) -> bool:
+    """If not, the run starts over, and finds its finished calls in the cache."""
+    if path.is_symlink() or not path.exists():
+        return False
+    try:
+        with _checkpoints(path) as saver:
+            is_whole = saver.conn.execute("PRAGMA integrity_check(1)").fetchone() == ("ok",)
+            return is_whole and saver.get(config) is not None
+    except (sqlite3.DatabaseError, ValueError, NotImplementedError):
+        return False
+
+
+@contextmanager
+def _checkpoints(path: Path) -> Iterator[SqliteSaver]:
+    """They are read as plain data: a pickle, or a class that one names, is not loaded."""
+    with closing(sqlite3.connect(path, check_same_thread=False)) as connection:
+        yield SqliteSaver(connection, serde=JsonPlusSerializer(allowed_msgpack_modules=None))

@@ -1,16 +1,19 @@
-"""The LLMs that a project remembers, and this user's agreement to send documents to them."""
+"""The models that a project remembers. Each counts only once this user has named it."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
-
-from platformdirs import user_config_path
 
 from rolecall.agents.llm.providers import Llm
 from rolecall.core.errors import InputError
 from rolecall.core.files import blame
-from rolecall.core.fingerprint import fingerprint
+from rolecall.memory import consent
 from rolecall.memory.record import Record
+
+_HOW_TO_NAME = {
+    "llm": "Name an LLM once, with --llm and, if needed, --base-url",
+    "writer_llm": "Name a writer once, with `optimize --writer-llm` and, if needed, --writer-base-url",
+}
 
 
 def parse(llm: str | Llm | None) -> Llm | None:
@@ -18,17 +21,31 @@ def parse(llm: str | Llm | None) -> Llm | None:
         return Llm(spec=llm) if isinstance(llm, str) else llm
 
 
+def agree(project: Path, llm: Llm) -> Llm:
+    """Notes that the user named it, and returns it as the project may store it."""
+    if llm.provider == "local":
+        consent.agree(project, llm.model)
+    if not llm.is_remote:
+        return llm
+    return _at(llm, consent.agree(project, llm.name, llm.address))
+
+
 def remembered(record: Record, name: str = "llm") -> Llm | None:
-    """A project folder may come from anyone, so a server in it counts only once this user has named it."""
-    stored = record.setting(name)
+    if not (stored := record.setting(name)):
+        return None
     with blame(str(record.folder)):
-        llm = stored and Llm.model_validate(stored)
-    if llm and llm.is_remote and not _agreement(record, llm).exists():
-        raise InputError(
-            f"{record.folder} is set to send documents to {llm.name} at {llm.address}, which you have not "
-            "chosen on this machine. Name an LLM once, with --llm and, if needed, --base-url"
-        )
-    return llm or None
+        llm = Llm.model_validate(stored)
+    if llm.is_remote:
+        if address := consent.agreed(record.folder, llm.name, llm.address):
+            return _at(llm, address)
+        use = f"send documents to {llm.name} at {consent.without_secrets(llm.address)}"
+    elif llm.provider == "batch" or llm.model == Llm().model or consent.may_load(record.folder, llm.model):
+        return llm
+    else:
+        use = f"load the model {llm.model}"
+    raise InputError(
+        f"{record.folder} is set to {use}, which you have not chosen on this machine. {_HOW_TO_NAME[name]}"
+    )
 
 
 @contextmanager
@@ -37,15 +54,13 @@ def choose(record: Record, llm: Llm | None, name: str = "llm") -> Iterator[Llm |
     if llm is None:
         yield remembered(record, name)
         return
-    before = {setting: record.setting(setting) for setting in (name, "writer_llm")}
-    record.remember(name, llm.model_dump())
-    if name == "llm" and (before[name] or {}).get("spec") != llm.spec:
-        # Someone who moves to another LLM does not expect the old writer to keep getting their labels.
-        record.remember("writer_llm", None)
-    if llm.is_remote:
-        with suppress(OSError):
-            _agreement(record, llm).parent.mkdir(parents=True, exist_ok=True)
-            _agreement(record, llm).touch()
+    stored = agree(record.folder, llm)
+    with record.transaction():
+        before = {setting: record.setting(setting) for setting in (name, "writer_llm")}
+        record.remember(name, stored.model_dump())
+        if name == "llm" and (before[name] or {}).get("spec") != llm.spec:
+            # Someone who moves to another LLM does not expect the old writer to keep getting their labels.
+            record.remember("writer_llm", None)
     try:
         yield llm
     except InputError:
@@ -54,5 +69,5 @@ def choose(record: Record, llm: Llm | None, name: str = "llm") -> Iterator[Llm |
         raise
 
 
-def _agreement(record: Record, llm: Llm) -> Path:
-    return user_config_path("rolecall") / "agreed" / fingerprint(str(record.folder.resolve()), llm.identity)
+def _at(llm: Llm, address: str) -> Llm:
+    return llm.model_copy(update={"base_url": address}) if llm.base_url and address != llm.address else llm

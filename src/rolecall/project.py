@@ -1,8 +1,9 @@
 """A project folder: the Python API's front door, and what the CLI calls."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
+from sqlite3 import DatabaseError
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Literal, Self
 
@@ -22,6 +23,7 @@ from rolecall.graph.extract.ray_settings import Ray
 from rolecall.graph.optimize.settings import OptimizeSettings
 from rolecall.graph.progress import OnProgress
 from rolecall.graph.strategy import Strategy, System, mile_folder
+from rolecall.memory import consent
 from rolecall.memory.calls import CallCache
 from rolecall.memory.labels import LabelStore
 from rolecall.memory.record import FILE_NAME, Record
@@ -50,10 +52,13 @@ class Project:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *_: object) -> None:
-        if self._open:
-            self._open.close()
-            self._open = None
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
+        record, self._open = self._open, None
+        if record:
+            with closing(record):
+                # Damage that SQLite does not notice while reading shows as a row that makes no sense.
+                if isinstance(error, ValueError | LookupError | TypeError | AssertionError | DatabaseError):
+                    record.require_intact()
 
     @property
     def exists(self) -> bool:
@@ -93,12 +98,13 @@ class Project:
         llm: str | Llm | None = None,
         writer_llm: str | Llm | None = None,
         mile: MileSettings | bool = True,
+        all_events_marked: bool = False,
         max_tokens: int | None = None,
         max_cost: float | None = None,
         on_progress: OnProgress = lambda _: None,
     ) -> "OptimizeReport":
         """Trains MILE, then learns rules for the labelled types. A stopped run goes on where it was."""
-        documents, covering = self._labels(labels, schema)
+        documents, covering = self._labels(labels, schema, all_events_marked)
         from rolecall.learning import learn
 
         with self._alone("optimize"):
@@ -124,9 +130,8 @@ class Project:
         on_progress: OnProgress = lambda _: None,
     ) -> "MileReport":
         """Trains the small model and the detector, with no LLM. A stopped run goes on from its checkpoint."""
-        documents, covering = self._labels(labels, schema)
-        if all_events_marked:
-            documents = [document.model_copy(update={"all_events_marked": True}) for document in documents]
+        documents, covering = self._labels(labels, schema, all_events_marked)
+        self._record.require_writable()
         from rolecall.graph.training import train_mile
 
         return train_mile(
@@ -162,9 +167,17 @@ class Project:
         """Adds labels to MILE's instance database, with no training. Returns how many events it holds."""
         documents = load_documents(labels, Absent.REFUSE)
         self._require_mile()
+        self._record.require_writable()
         from rolecall.mile.predictor import Predictor
 
-        return Predictor.load(mile_folder(self.folder)).add_instances(documents)
+        predictor = Predictor.load(mile_folder(self.folder))
+        backbone = predictor.settings.backbone
+        if predictor.settings.retrieval and not consent.may_load(self.folder, backbone):
+            raise InputError(
+                f"{self.folder} is set to load the model {backbone}, which you have not chosen on this "
+                "machine. Name it once, with `mile train --backbone`"
+            )
+        return predictor.add_instances(documents)
 
     def extract(
         self,
@@ -234,7 +247,9 @@ class Project:
         """A conversation about the project's results, rules and runs."""
         from rolecall.conversation import Conversation
 
-        return Conversation(self._record, llm_choice.parse(llm))
+        if named := llm_choice.parse(llm):
+            llm_choice.agree(self.folder, named)
+        return Conversation(self._record, named)
 
     def trace(self, run: int | None = None, *, prompts: bool = False) -> list[Step]:
         """The steps of that run, or of the latest. With `prompts`, each has its LLM calls in full."""
@@ -266,8 +281,12 @@ class Project:
         if not (self.exists and Strategy.of(self._record).types):
             raise InputError(f"{self.folder} has no trained model. Run `mile train` or `optimize` first")
 
-    def _labels(self, labels: Documents, schema: FilePath | Schema | None) -> tuple[list[Document], Schema]:
+    def _labels(
+        self, labels: Documents, schema: FilePath | Schema | None, all_events_marked: bool = False
+    ) -> tuple[list[Document], Schema]:
         documents = load_documents(labels, Absent.REFUSE)
+        if all_events_marked:
+            documents = [document.model_copy(update={"all_events_marked": True}) for document in documents]
         if not any(mention.event.arguments for mention in mentions(documents)):
             where = documents[0].origin if documents else "labels"
             raise InputError(f"{where}: no event has a labelled argument, so there is nothing to learn from")
@@ -276,6 +295,7 @@ class Project:
 
     @contextmanager
     def _alone(self, job: str) -> Iterator[None]:
+        self._record.require_writable()
         try:
             held = FileLock(self._record.folder / f".{job}.lock").acquire(timeout=0)
         except Timeout:

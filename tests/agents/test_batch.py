@@ -34,8 +34,8 @@ def test_optimize_and_extract_give_what_a_live_server_gives(cli, project, server
     outcome, sizes = through_batches(
         cli, project, "optimize", "--no-mile", labels, "--llm", "batch:m", "--json"
     )
-    assert sizes == [2, 8, 2, 8]
-    assert (outcome.json["usage"]["calls"], outcome.json["usage"]["prompt_tokens"]) == (20, 2000)
+    assert sizes == [2, 8, 2, 8, 2]
+    assert (outcome.json["usage"]["calls"], outcome.json["usage"]["prompt_tokens"]) == (22, 2200)
 
     server.model = teachable
     cli("optimize", "--no-mile", labels, "--llm", "vllm:m", "--base-url", server.url, "--project", "live")

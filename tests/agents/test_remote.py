@@ -8,7 +8,7 @@ import time
 import pytest
 from scripted import Raw, attack, attacks, careless, write_jsonl
 
-from rolecall import BudgetReached, InputError, Llm, Project, RolecallError, Schema
+from rolecall import BudgetReached, InputError, Llm, RolecallError, Schema
 
 SCHEMA = Schema.model_validate({"types": {"attack": ["attacker", "place"]}})
 KEYS = {
@@ -125,18 +125,17 @@ def test_a_slow_model_is_waited_for_until_the_timeout(project, server, llm, monk
 
 def test_a_prompt_past_the_context_is_prevented_or_reported(project, server):
     def long(words):
-        return [{"id": "d", "text": "word " * words, "events": [{"type": "attack"}]}]
+        events = [{"type": "attack", "trigger": "shelled"}]
+        return [{"id": "d", "text": "shelled " + "word " * words, "events": events}]
 
-    ollama = Llm(spec="ollama:m", base_url=server.url)
+    ollama = Llm(spec="ollama:m", base_url=server.url, window=5000)
     assert "may not fit" in extract(project, ollama, long(5000)).failed[0].error
     assert not server.asked
     server.model = lambda _: {"attacker": []}
     assert "read only 100 tokens" in extract(project, ollama, long(1500)).failed[0].error
     server.model = lambda _: Raw("the request exceeds the available context size", status=400)
-    assert (
-        "too long"
-        in extract(project, Llm(spec="llamacpp:m", base_url=server.url), long(5000)).failed[0].error
-    )
+    unbounded = ollama.model_copy(update={"spec": "llamacpp:m"})
+    assert "too long" in extract(project, unbounded, long(5000)).failed[0].error
 
 
 def test_concurrency_is_bounded(project, server, llm):
@@ -168,15 +167,4 @@ def test_cost_comes_from_list_prices_or_is_unknown(project, server, llm):
     assert extract(project, Llm(spec="openai:gpt-4o-mini", base_url=server.url)).usage.cost > 0
     assert extract(project, llm).usage.cost is None
     with pytest.raises(InputError, match="needs the price"):
-        extract(project, llm, max_cost=1)
-
-
-def test_someone_elses_project_sends_nothing_until_its_server_is_named(
-    project, server, llm, monkeypatch, tmp_path
-):
-    extract(project, llm)
-    assert not extract(Project(project.folder), None, [attack(1)]).failed
-    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "another-user"))
-    with pytest.raises(InputError, match="not chosen on this machine"):
-        extract(Project(project.folder), None, [attack(2)])
-    assert len(server.asked) == 2
+        extract(project, llm, [attack(1)], max_cost=1)

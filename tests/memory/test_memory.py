@@ -55,5 +55,5 @@ def test_a_newer_format_is_refused_untouched(tmp_path):
 
 def test_a_file_that_is_not_a_record_is_named(tmp_path):
     (tmp_path / "record.sqlite").write_text("not a database " * 100)
-    with pytest.raises(InputError, match=r"record\.sqlite: cannot open"):
+    with pytest.raises(InputError, match=r"record\.sqlite: the project is damaged"):
         Project(tmp_path).rules.current()

@@ -1,12 +1,11 @@
 """The command line. Commands import what they need when they run, so that `--help` is instant."""
 
 import io
-import sqlite3
 import sys
 
 import typer
 
-from rolecall.cli import bench, data, explain, extract, history, mile, optimize, review, rules
+from rolecall.cli import bench, data, explain, extract, history, mile, optimize, options, review, rules
 
 app = typer.Typer(
     help="Turn documents into a table of events, with rules learned from a few examples.",
@@ -31,10 +30,14 @@ def main(arguments: list[str] | None = None) -> None:
         sys.stdout.reconfigure(encoding="utf-8")
     try:
         app(arguments, prog_name="rolecall")
+    except SystemExit as ended:
+        if ended.code == 130:
+            print(options.STOPPED, file=sys.stderr)
+        raise
     except Exception as error:
         from rolecall.core.errors import RolecallError
 
-        if not isinstance(error, RolecallError | OSError | sqlite3.OperationalError):
+        if not isinstance(error, RolecallError | OSError):
             raise
         status = error.exit_status if isinstance(error, RolecallError) else 1
         print(error if status == 3 else f"Error: {error}", file=sys.stderr)

@@ -14,6 +14,7 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.tree import Tree
 
+from rolecall.cli.options import STOPPED
 from rolecall.core.rules import Rule, rule_lines
 from rolecall.core.scoring import Score
 from rolecall.graph.progress import OnProgress, Update
@@ -104,9 +105,11 @@ def live_progress() -> Iterator[OnProgress]:
 
     def stop(*_: object) -> None:
         # Every finished call is already in the record, so there is no need to wait for those under way.
-        bars.stop()
-        print("Stopped. Run the same command again to go on.", file=sys.stderr, flush=True)
-        os._exit(130)
+        try:
+            bars.stop()  # It fails if the signal came in the middle of a write.
+        finally:
+            os.write(2, f"{STOPPED}\n".encode())
+            os._exit(130)
 
     handler = logging.Handler()
     handler.emit = lambda record: note(record.getMessage())  # type: ignore[method-assign]

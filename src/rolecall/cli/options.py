@@ -10,10 +10,14 @@ if TYPE_CHECKING:
     from rolecall.project import Project
 
 DEFAULT_PROJECT = Path("rolecall-project")
+STOPPED = "Stopped. Run the same command again to go on."
 
 ProjectDir = Annotated[Path, Option("--project", metavar="DIR", help="The project folder.")]
 AsJson = Annotated[bool, Option("--json", help="Report as JSON.")]
 SchemaFile = Annotated[Path | None, Option(metavar="FILE", help="Event types and their roles.")]
+AllEventsMarked = Annotated[
+    bool, Option("--all-events-marked", help="The labels mark every event, so an unmarked word is not one.")
+]
 LlmSpec = Annotated[
     str | None,
     Option(
