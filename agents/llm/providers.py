@@ -31,7 +31,7 @@ class Profile:
     """Added to the cap where hidden reasoning may count against it."""
     extra_body: dict[str, Any] = field(default_factory=dict)
     context: int | None = None
-    """Set where the server cuts a long prompt without saying so."""
+    """What the server's context holds unless it is told otherwise, where that is small."""
     timeout: float = 600
     concurrency: int = 8
     window: int = 150
@@ -61,7 +61,6 @@ PROFILES = {
     "ollama": Profile(
         "http://127.0.0.1:11434/v1",
         "OLLAMA_API_KEY",
-        extra_body={"reasoning_effort": "none"},
         context=4096,
         concurrency=1,
     ),
@@ -163,6 +162,8 @@ class Llm(BaseModel):
         # OpenAI's reasoning models refuse a temperature, and an Azure deployment's name hides its model.
         if not (self.provider == "azure" or re.match(r"o\d|gpt-[5-9]", self.model)):
             body["temperature"] = 0
+        if self.provider == "ollama" and self.context:
+            body["options"] = {"num_ctx": self.context}
         if tools := self.tools(request):
             body |= {"tools": tools, "tool_choice": "required"}
         elif profile.output == "json_schema":
