@@ -10,6 +10,7 @@ from rolecall.core.evaluation import Evaluation
 from rolecall.core.rules import Rule
 from rolecall.core.schema import Schema
 from rolecall.distilling import DistillReport
+from rolecall.doctor import Diagnosis, diagnose
 from rolecall.extraction import Extraction
 from rolecall.graph.extract.ray_settings import Ray
 from rolecall.graph.optimize.settings import OptimizeSettings
@@ -58,6 +59,7 @@ __all__ = [
     "AuditReport",
     "BudgetReached",
     "Conversation",
+    "Diagnosis",
     "DistillReport",
     "Document",
     "Estimate",
@@ -85,6 +87,7 @@ __all__ = [
     "Usage",
     "WaitingForBatch",
     "convert",
+    "diagnose",
     "evaluate",
     "init",
 ]

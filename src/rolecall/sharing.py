@@ -23,11 +23,15 @@ from rolecall.memory.team import TeamMemory
 
 log = logging.getLogger(__name__)
 
-_URL = "chroma_url"
+_URL, _MARK = "chroma_url", "team_mark"
 _BORROWED_A_ROLE = 6
 _QUOTATION = 5
 """This many words in a row, shared with a document, are taken to be quoted from it."""
 _WORD = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]|[\p{L}\p{M}\p{N}--\p{Han}]+", regex.V1)
+
+
+def is_on(record: Record) -> bool:
+    return bool(record.setting(_URL))
 
 
 def team_of(record: Record, url: str | None = None) -> TeamMemory | None:
@@ -138,7 +142,7 @@ def _runs(texts: Iterable[str]) -> set[tuple[str, ...]]:
 
 def _owner(record: Record) -> str:
     """A copy of the folder is another project, and must not replace the first one's rules."""
-    with record.transaction():
-        if not (mark := record.setting("team_mark")):
-            record.remember("team_mark", mark := uuid4().hex)
-    return fingerprint(mark, socket.gethostname(), str(record.folder.resolve()))
+    if not record.setting(_MARK):
+        with record.transaction():
+            record.remember(_MARK, record.setting(_MARK) or uuid4().hex)
+    return fingerprint(record.setting(_MARK), socket.gethostname(), str(record.folder.resolve()))
