@@ -1,5 +1,6 @@
 """`bench`: reproducing the figures in the docs."""
 
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -159,6 +160,100 @@ def bench_hero(
         for r in rows
     )
     return display.print_table(headers, cells, text_columns=3)
+
+
+@app.command("peers")
+def bench_peers(
+    data: Annotated[Path, Option(metavar="DIR", help="The RAMS folder.")],
+    llm: Annotated[
+        str, Option(metavar="SPEC", help="The LLM, as for `optimize`. local runs behind llama-server.")
+    ] = "local",
+    base_url: options.BaseUrl = None,
+    systems: Annotated[
+        str | None,
+        Option(metavar="A,B", help="Some of rolecall, rolecall-auto, langextract, dspy, paper and gepa."),
+    ] = None,
+    split: Annotated[str, Option(help="The file to score on, less its suffix.")] = "slice_test",
+    limit: Annotated[int | None, Option(min=1, help="Score this many events, spread over the types.")] = None,
+    types: Annotated[int | None, Option(min=1, help="Use only this many types, the commonest.")] = None,
+    slow_types: Annotated[
+        int | None, Option(min=1, help="Types for paper and gepa: 2 with local, else all.")
+    ] = None,
+    keep: Annotated[Path, Option(metavar="DIR", help="Where a stopped run keeps its work.")] = Path(
+        "rolecall-bench"
+    ),
+    as_json: options.AsJson = False,
+) -> None:
+    """F1, time and tokens beside LangExtract and DSPy, on one model, server and scorer."""
+    from contextlib import redirect_stdout
+
+    from rolecall.agents.llm.providers import Llm
+    from rolecall.cli import display
+    from rolecall.cli.bench_systems import OURS
+    from rolecall.core.files import blame
+    from rolecall.core.formats import read_labels
+    from rolecall.evals.peers import comparison, serving
+
+    is_local = llm.partition(":")[0].lower() == "local"
+    with blame("--llm"):
+        chosen = Llm(spec=llm, base_url=None if is_local else base_url)
+        if is_local and base_url:
+            chosen = serving.on_llama_server(chosen, base_url)
+    # The peers print as they work.
+    with display.live_progress() as on_progress, redirect_stdout(sys.stderr):
+        rows = comparison.run(
+            read_labels(data / "slice_train.textee.jsonl"),
+            read_labels(data / f"{split}.jsonlines"),
+            chosen,
+            OURS,
+            keep,
+            systems=[name.strip() for name in systems.split(",")] if systems else comparison.SYSTEMS,
+            limit=limit,
+            types=types,
+            slow_types=slow_types or (2 if is_local else None),
+            on_progress=on_progress,
+        )
+    if as_json:
+        return display.print_json(rows)
+    headers = ("System", "Arg-C", "Types", "Events", "Failed", "Seconds", "Prompt", "Output", "Optimizer")
+    cells = (
+        (
+            f"{r.system} {r.version}",
+            f"{r.f1:.1f}" + (" ({:.1f} to {:.1f})".format(*r.f1_interval) if r.f1_interval else ""),
+            r.types,
+            r.events,
+            r.failed,
+            f"{r.seconds_per_event:.3f}",
+            r.prompt_tokens / r.events,
+            r.output_tokens / r.events,
+            r.optimizer_tokens,
+        )
+        for r in rows
+    )
+    display.print_table(headers, cells, text_columns=2)
+    return display.say(
+        "Seconds and prompt and output tokens are for one event. Compare rows with the same types."
+    )
+
+
+@app.command("concurrency")
+def bench_concurrency(
+    events: Annotated[int, Option(min=1, help="Events to extract.")] = 1000,
+    concurrency: Annotated[int, Option(min=1, help="Requests in flight at once.")] = 32,
+    delay: Annotated[float, Option(min=0.001, help="Seconds that the server takes a call.")] = 1,
+    as_json: options.AsJson = False,
+) -> None:
+    """The time of `extract` beside the ideal, against a loopback server with a fixed delay."""
+    from rolecall.cli import display
+    from rolecall.evals.peers.concurrency import run
+
+    result = run(events, concurrency, delay)
+    if as_json:
+        return display.print_json(result)
+    return display.say(
+        f"{result.events} events in {result.seconds:.1f} s: {result.ratio:.2f} times the ideal "
+        f"{result.ideal_seconds:.1f} s."
+    )
 
 
 @app.command("chat")

@@ -1,0 +1,52 @@
+"""A chat server on loopback that answers through a function."""
+
+import json
+import socket
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from typing import Any
+
+HOST = "127.0.0.1"
+
+Headers = dict[str, str]
+Answer = Callable[[dict[str, Any], Headers], tuple[int, str]]
+"""From a request's JSON and headers to the reply's status and JSON."""
+
+
+class _Server(ThreadingHTTPServer):
+    request_queue_size = 256
+
+
+@contextmanager
+def listening(answer: Answer, port: int = 0) -> Iterator[str]:
+    """Gives the base URL."""
+
+    class Handler(BaseHTTPRequestHandler):
+        disable_nagle_algorithm = True
+
+        def do_POST(self) -> None:
+            body = json.loads(self.rfile.read(int(self.headers["content-length"])))
+            status, reply = answer(body, {name.lower(): value for name, value in self.headers.items()})
+            with suppress(ConnectionError):  # The caller was stopped.
+                self.send_response(status)
+                self.send_header("content-type", "application/json")
+                self.send_header("content-length", str(len(reply.encode())))
+                self.end_headers()
+                self.wfile.write(reply.encode())
+
+        def log_message(self, *_: Any) -> None:
+            pass
+
+    with _Server((HOST, port), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        try:
+            yield f"http://{HOST}:{server.server_port}/v1"
+        finally:
+            server.shutdown()
+
+
+def free_port() -> int:
+    with socket.create_server((HOST, 0)) as probe:
+        return int(probe.getsockname()[1])
