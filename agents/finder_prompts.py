@@ -56,7 +56,7 @@ def trigger_request(sentences: Sequence[str], types: Mapping[str, EventType]) ->
 
 
 def type_request(text: str, types: Mapping[str, EventType]) -> Request:
-    question = f"{_listed(types)}\n\nText: {text}\n\nWhich of these types of event does the text report?"
+    question = f"{listed_types(types)}\n\nText: {text}\n\nWhich of these types of event does the text report?"
     return Request(
         messages=[{"role": "system", "content": _WHOLE_TASK}, {"role": "user", "content": question}],
         shape=json_object({"type": one_of([*types, NONE])}),
@@ -66,10 +66,10 @@ def type_request(text: str, types: Mapping[str, EventType]) -> Request:
 
 def _question(sentences: Sequence[str], types: Mapping[str, EventType]) -> str:
     numbered = "\n".join(f"[{n}] {' '.join(sentence.split())}" for n, sentence in enumerate(sentences, 1))
-    return f"{_listed(types)}\n\nText:\n{numbered}\n\nList the events of these types."
+    return f"{listed_types(types)}\n\nText:\n{numbered}\n\nList the events of these types."
 
 
-def _listed(types: Mapping[str, EventType]) -> str:
+def listed_types(types: Mapping[str, EventType]) -> str:
     lines = (
         f"- {name}: {kind.description or kind.template} ({', '.join(kind.roles)})".replace(
             ":  (", " ("

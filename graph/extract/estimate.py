@@ -53,7 +53,7 @@ def estimate(record: Record, documents: Spool, plan: Plan) -> Estimate:
     for document in documents:
         if document.status == "failed":
             unreadable[document.id] = document.error
-        elif not store.producer(document.id, plan.basis(document)):
+        elif not plan.producer(store, document):
             pending.append(document)
             characters += len(document.text)
     every = max(min(ceil(characters / _SAMPLE_CHARACTERS), len(pending) // _FEWEST_SAMPLED), 1)

@@ -149,4 +149,6 @@ def _result(given: Document, state: State, plan: Plan, mile_rules: RuleSet) -> R
             events[number] = event
             evidence[number].changes += changes
     outcome = {"events": events, "status": "failed" if errors else "ok", "error": "; ".join(errors) or None}
-    return Result(document.model_copy(update=outcome), evidence, found, plan.basis(given))
+    return Result(
+        document.model_copy(update=outcome), evidence, found, plan.basis(given, (e.type for e in events))
+    )

@@ -1,6 +1,7 @@
 """Who does what in an extract run. Everything that decides a result, apart from the document, is here."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
@@ -8,6 +9,7 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from rolecall.agents.extractor import demonstrates
+from rolecall.agents.finder_prompts import listed_types
 from rolecall.agents.llm.providers import Llm
 from rolecall.core.demonstrations import Demonstrations
 from rolecall.core.documents import Document
@@ -18,9 +20,11 @@ from rolecall.graph.strategy import Strategy, System, mile_folder
 from rolecall.memory.demonstrations import DemonstrationStore
 from rolecall.memory.labels import LabelStore
 from rolecall.memory.record import Record
+from rolecall.memory.results import ResultStore
 from rolecall.memory.rule_store import RuleStore
 from rolecall.mile.detection.manifest import read_manifest, types_without_triggers
 
+_VERSION = version("rolecall")
 _MODEL_FILES = ("mile.json", "model-*/*.safetensors")
 
 
@@ -99,36 +103,63 @@ class Plan(BaseModel):
             "calibrated": list(self.strategy.calibration),
         }
 
-    def basis(self, document: Document) -> str:
-        """Equal for two documents only if their results must be."""
+    def basis(self, document: Document, types: Iterable[str]) -> str:
+        """A fingerprint of all that decides the document's result, if its events are of these types."""
+        finding = self._finding if document.events is None else None
         return fingerprint(
-            self._filling, self._finding if document.events is None else None, document.to_json()
+            _VERSION, document.to_json(), finding, [self._filling(t) for t in sorted({*types})]
         )
+
+    def producer(self, store: ResultStore, document: Document) -> int | None:
+        """The run that has already done this very work. The same search finds the same types again."""
+        earlier = store.reusable(document.id)
+        return next((run for run, basis, types in earlier if basis == self.basis(document, types)), None)
+
+    @cached_property
+    def identity(self) -> str:
+        """A fingerprint of all that decides any result."""
+        return fingerprint(_VERSION, self._finding, list(self._fillings.values()))
 
     @cached_property
     def _finding(self) -> str:
-        return fingerprint(self.finders)
+        sought = {name: self.event_schema.types[name] for name in self.finders.llm}
+        return fingerprint(self.finders, sought and (self._reader, listed_types(sought)))
+
+    def _filling(self, name: str) -> str:
+        return self._fillings.get(name) or self._fingerprint_of(name)
 
     @cached_property
-    def _filling(self) -> str:
-        strategy, llm = self.strategy, self.llm
-        by_mile = self.mile_version and (
-            self.mile_version,
-            strategy.types,
-            strategy.rules_for_mile(self.rules),
+    def _fillings(self) -> dict[str, str]:
+        return {name: self._fingerprint_of(name) for name in self.event_schema.types}
+
+    def _fingerprint_of(self, name: str) -> str:
+        """Only the models that answer for this type count, and only what they are shown of it."""
+        strategy, kind, rules = self.strategy, self.event_schema.types.get(name), self.rules.get(name, {})
+        asks_llm = self.llm and kind and not (self.using == "mile" and name in strategy.types)
+        asks_mile = self.using != "llm" and (name in strategy.types or not asks_llm)
+        checks = {
+            role: r.checks for role, r in strategy.rules_for_mile({name: rules})[name].items() if r.checks
+        }
+        by_mile = self.mile_version, checks, strategy.calibration.get("mile")
+        by_llm = (
+            self._reader,
+            self.method,
+            kind and kind.model_dump(exclude={"roles": {"__all__": {"type"}}}),
+            rules,
+            self.rule_versions.get(name),
+            self.demonstrations.get(name),
+            strategy.calibration.get("llm"),
         )
-        prompts = self.method, self.rules, self.rule_versions, self.demonstrations
-        by_llm = llm and (llm.identity, llm.radius, llm.context, prompts)
-        certainty = strategy.certainty if self.using == "both" else None
         return fingerprint(
-            version("rolecall"),
-            self.using,
-            self.event_schema,
-            by_mile,
-            by_llm,
-            certainty,
-            strategy.calibration,
+            name,
+            by_mile if asks_mile else None,
+            by_llm if asks_llm else None,
+            strategy.certainty if asks_mile and asks_llm else None,
         )
+
+    @property
+    def _reader(self) -> object:
+        return self.llm and (self.llm.identity, self.llm.radius, self.llm.context)
 
 
 def _stamp(models: Path) -> str:

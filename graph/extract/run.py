@@ -61,16 +61,16 @@ def extract(
     record: Record, documents: Spool, plan: Plan, engine: Engine, budget: Budget, on_progress: OnProgress
 ) -> tuple[RunLog, int]:
     """Returns the run's log, and how many results it took from earlier work."""
-    store, name = ResultStore(record), "extract"
+    store, name = ResultStore(record), plan.identity
     for document in documents:
-        name = fingerprint(name, plan.basis(document))
+        name = fingerprint(name, document.to_json())
     log = RunLog.begin(record, "extract", name, plan.settings)
     with open_session(record, log, budget) as session:
         pending, trace, time_left = Spool(), Trace(log), TimeLeft(on_progress)
         for chunk in chunks(documents, _DOCUMENTS_A_CHUNK):
             with record.transaction():
                 for document in chunk:
-                    if producer := store.producer(document.id, plan.basis(document)):
+                    if producer := plan.producer(store, document):
                         store.reuse(log.run, document.id, producer)
                     else:
                         pending.append(document)

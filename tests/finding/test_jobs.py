@@ -56,6 +56,41 @@ def test_a_result_is_never_reused_once_anything_behind_it_has_changed(project, s
     assert project.extract(inputs, schema=schema, llm=llm).reused == 2
 
 
+def test_a_change_redoes_only_the_documents_whose_events_it_touches(project, llm):
+    texts = [attack(0)["text"], "A van crashed, killing three people.", "All was calm."]
+    types = {"attack": ["attacker", "place"], "crash": ["casualties"]}
+
+    def redone():
+        inputs = [{"id": str(n), "text": text} for n, text in enumerate(texts)] + attacks(1)
+        result = project.extract(inputs, schema=Schema(types=types), llm=llm)
+        store = ResultStore(Record(project.folder))
+        return [d.id for d in result if store.get(d.id, result.run).run == result.run]
+
+    project.rules.edit("attack", "place", semantics="A town.")
+    project.rules.edit("crash", "casualties", semantics="The victims.")
+    assert redone() == ["0", "1", "2", "attack-0"]
+    project.rules.edit("crash", "casualties", semantics="How many died.")
+    assert redone() == ["1"]
+    project.rules.edit("attack", "place", checks="drop_article")
+    assert redone() == ["0", "attack-0"]
+    types["crash"] = [{"casualties": "Those who died."}]
+    assert redone() == ["1"]
+    types["crash"] = [{"casualties": {"description": "Those who died.", "type": "number"}}]
+    assert redone() == []
+    types["flood"] = ["place"]  # Any text that was searched may hold one.
+    assert redone() == ["0", "1", "2"]
+
+
+def test_a_change_to_the_llms_side_leaves_what_mile_did(trained, llm):
+    inputs, crash = [*raw(2), {"text": "A van crashed."}], Schema(types={"crash": ["casualties"]})
+    trained.extract(attacks(1), llm=llm, using="llm")
+    assert trained.extract(inputs, schema=crash).reused == 0
+    trained.rules.edit("attack", "place", semantics="A town.")
+    assert trained.extract(inputs, schema=crash).reused == 3
+    trained.add_instances([attack(90)])
+    assert trained.extract(inputs, schema=crash).reused == 1
+
+
 def test_a_new_model_or_detector_is_not_served_old_results(trained, small):
     assert [trained.extract(raw(2)).reused for _ in range(2)] == [0, 2]
     trained.add_instances([attack(90)])

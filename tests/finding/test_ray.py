@@ -54,9 +54,8 @@ def test_two_workers_give_the_local_rows_on_loopback_even_when_one_is_killed(
     assert "UsageStatsHead" not in seen["commands"]
     assert {step.node: step.output for step in trained.trace()}["record_results"]["documents"] == 70
 
-    # Another check makes every result stale, and the workers' replies answer the same prompts again.
-    trained.rules.edit("crash", "casualties", checks="needs_number")
-    local = trained.extract(INPUTS, schema=SCHEMA, using="both")
+    # Another column makes every result stale, and the workers' replies answer the same prompts again.
+    local = trained.extract([one | {"n": -1} for one in INPUTS], schema=SCHEMA, using="both")
     assert (local.reused, local.usage.calls, local.usage.cache_hits) == (0, 0, on_ray.usage.calls)
-    assert local.documents == on_ray.documents
+    assert [(d.id, d.events) for d in local] == [(d.id, d.events) for d in on_ray]
     assert local.events == 94
