@@ -11,6 +11,7 @@ from rolecall.core.schema import Schema
 from rolecall.graph import validation
 from rolecall.graph.progress import OnProgress, Update
 from rolecall.graph.strategy import Strategy, mile_folder
+from rolecall.memory import consent
 from rolecall.memory.labels import LabelStore
 from rolecall.memory.record import Record
 from rolecall.mile.detection.manifest import DetectorReport
@@ -41,7 +42,17 @@ def settings_after_optimize(record: Record, labels: Sequence[Document]) -> MileS
     if requested["events"] > len(mentions(labels)):
         logger.warning("MILE stays as it is: `mile train` or `mile distill` gave it more labels than these.")
         return None
-    return MileSettings.model_validate(requested["settings"])
+    settings = MileSettings.model_validate(requested["settings"])
+    if settings.backbone != MileSettings().backbone and not consent.may_load(
+        record.folder, settings.backbone
+    ):
+        logger.warning(
+            "MILE stays as it is: you have not chosen its backbone on this machine. "
+            "Name it once, with `mile train --backbone %s`.",
+            settings.backbone,
+        )
+        return None
+    return settings
 
 
 def train_mile(
@@ -61,6 +72,7 @@ def train_mile(
     def report_step(done: int, total: int, note: str) -> None:
         on_progress(Update("MILE", note, done, total))
 
+    consent.agree(record.folder, settings.backbone)
     folder, (unscored, for_detector) = mile_folder(record.folder), taught or Taught()
     training = train(labels, schema, folder, settings, report_step, unscored=unscored)
     found = detector.train([*labels, *for_detector], schema, folder, report_step)
