@@ -60,7 +60,7 @@ def _encoding(stream: BinaryIO, declared: str | None) -> str:
     if chunk.count(0) > max(len(chunk) // 10, 8):
         return _legacy_encoding(chunk)
     decoder = codecs.getincrementaldecoder("utf-8")()
-    while chunk:
+    while chunk and stream.tell() <= limits.MARKUP_BYTES:
         try:
             decoder.decode(chunk)
         except UnicodeDecodeError:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
+from rolecall.core import limits
 from rolecall.core.errors import InputError
 from rolecall.core.files import blame, parse_yaml, parsing, read_json_values, read_text
 from rolecall.core.formats.tokenized import rams_role
@@ -13,6 +14,8 @@ from rolecall.core.schema import EventType, Role, Schema
 
 def read_schema(path: Path) -> Schema:
     readers = {".csv": _rams_templates, ".txt": _rams_multiplicities, ".json": _json, ".md": _docee_outline}
+    with blame(str(path)):
+        limits.check_size(path, limits.SCHEMA_BYTES)
     schema = readers.get(path.suffix.lower(), _yaml)(path)
     if not schema.types:
         raise InputError(f"{path}:1: no event types found; a YAML schema lists them under `types:`")

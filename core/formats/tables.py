@@ -27,6 +27,7 @@ FORMULA = re.compile(r"'*(?:[\t\r]|\s*[=+\-@＝＋－＠])")
 """A CSV cell that starts like this is written behind an apostrophe, so that a spreadsheet does not run it."""
 
 _ROWS_ABOVE_HEADER = 20
+_PARQUET_ROWS_AT_ONCE = 256
 _DELIMITERS = ",;\t|"
 
 IsHeader = Callable[[Sequence[str]], bool]
@@ -75,6 +76,9 @@ def _below_header(lines: Iterator[_Line], where: object, is_header: IsHeader, wa
     widest: list[str] = []
     for _, cells in islice(filled, _ROWS_ABOVE_HEADER):
         header = _names(cells)
+        with blame(str(where)):
+            width = max((number for number, name in enumerate(header, 1) if name), default=0)
+            limits.check(width, limits.COLUMNS, "columns")
         if is_header(header):
             break
         widest = max(widest, [name for name in header if name], key=len)
@@ -83,8 +87,6 @@ def _below_header(lines: Iterator[_Line], where: object, is_header: IsHeader, wa
         raise NoHeader(
             f"{where}: {wanted}. Its columns are {found}" if widest else f"{where}: the file is empty"
         )
-    with blame(str(where)):
-        limits.check(max(n for n, name in enumerate(header, 1) if name), limits.COLUMNS, "columns")
     columns = _distinct(header)
     for origin, cells in filled:
         values = [*map(_value, cells), *[None] * (len(header) - len(cells))]
@@ -178,7 +180,7 @@ def _dialect(stream: TextIO, is_header: IsHeader) -> dict[str, Any]:
         islice((line for line in stream.read(limits.MEGABYTE).splitlines() if line), _ROWS_ABOVE_HEADER)
     )
     tried = [
-        (is_header(_names(cells)), -number, len(cells), delimiter, f"{delimiter} " in line)
+        (is_header(_names(cells[: limits.COLUMNS])), -number, len(cells), delimiter, f"{delimiter} " in line)
         for number, line in enumerate(top)
         for delimiter in _DELIMITERS
         for cells in csv.reader([line], delimiter=delimiter, skipinitialspace=True)
@@ -233,8 +235,15 @@ def _parquet(path: Path) -> Iterator[_Line]:
         parsing(path, "a Parquet file"),
         ParquetFile(path, buffer_size=limits.MEGABYTE, pre_buffer=False) as file,
     ):
+        groups = [file.metadata.row_group(number) for number in range(file.num_row_groups)]
+        for group in groups:
+            size = group.total_byte_size // max(group.num_rows, 1)
+            limits.check(size, limits.MARKUP_BYTES, "bytes a row once unpacked")
+        # A value that repeats is stored once, so each row may be as large as its whole group.
+        largest = max((group.total_byte_size for group in groups), default=0)
+        at_once = min(limits.MARKUP_BYTES // (largest + 1) + 1, _PARQUET_ROWS_AT_ONCE)
         names = [name for name in file.schema_arrow.names if not name.startswith("__index_level_")]
         yield str(path), names
-        batches = file.iter_batches(batch_size=256, columns=names, use_threads=False)
+        batches = file.iter_batches(batch_size=at_once, columns=names, use_threads=False)
         rows = (row for batch in batches for row in zip(*(c.to_pylist() for c in batch.columns), strict=True))
         yield from ((f"{path}: row {number}", row) for number, row in enumerate(rows, 1))

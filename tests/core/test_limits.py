@@ -13,6 +13,7 @@ from rolecall import InputError
 from rolecall.core import limits
 from rolecall.core.formats import read_labels, read_schema
 from rolecall.core.formats.normalise import as_date, as_number
+from rolecall.core.formats.table_files import write_table
 from rolecall.sources import open_inputs
 
 
@@ -43,6 +44,16 @@ def test_an_archive_that_unpacks_past_the_limit_is_refused(suffix, tmp_path, mon
         archive.writestr("more.bin", bytes(limits.EXPANDED_BYTES))
     with pytest.raises(InputError, match="once unpacked"):
         open_inputs(path)
+
+
+def test_a_parquet_row_or_a_schema_past_its_limit_is_refused(tmp_path, monkeypatch):
+    write_table(tmp_path / "a.parquet", {"text": str}, [["a" * 2000]])
+    monkeypatch.setattr(limits, "MARKUP_BYTES", 1000)
+    with pytest.raises(InputError, match=r"a\.parquet: .* once unpacked"):
+        open_inputs(tmp_path / "a.parquet")
+    (tmp_path / "schema.yaml").write_text("types: {a: [x]}" + " " * limits.SCHEMA_BYTES)
+    with pytest.raises(InputError, match=r"schema\.yaml: more than .* bytes"):
+        read_schema(tmp_path / "schema.yaml")
 
 
 def test_a_stray_cell_in_the_far_corner_of_a_sheet_is_refused(tmp_path):
