@@ -36,26 +36,27 @@ class RuleWriter:
     levels: Sequence[str]
     examples: Sequence[Mention]
     """The labels whose values no rule may name."""
+    cautious: bool
+    """It follows only what several examples show. HERO's writer sees one at a time, so it cannot be."""
 
     def seed(
         self, roles: Sequence[str], shown: str, recalled: Sequence[Revision], step: str
     ) -> Draft | Failure:
-        return self._write(
-            seed_request(self.name, self.kind, roles, self.levels, shown, recalled), roles, step
+        request = seed_request(
+            self.name, self.kind, roles, self.levels, shown, recalled, cautious=self.cautious
         )
+        return self._write(request, roles, step)
 
     def refine(
         self, rules: Mapping[str, Rule], roles: Sequence[str], feedback: str, step: str
     ) -> Draft | Failure:
-        return self._write(
-            refine_request(self.name, self.kind, rules, roles, self.levels, feedback), roles, step
-        )
+        return self._write(self._refinement(rules, roles, feedback), roles, step)
 
     def work(
         self, bench: Workbench, rules: Mapping[str, Rule], roles: Sequence[str], feedback: str, step: str
     ) -> tuple[list[ToolCall], Failure | None]:
         """Calls tools until it submits, fails or has no step left. The drafts stay on the bench."""
-        single = refine_request(self.name, self.kind, rules, roles, self.levels, feedback)
+        single = self._refinement(rules, roles, feedback)
         listed = describe_tools(writing_tools(bench, single.shape))
         messages = agent_opening(single, self.levels, listed)
         calls: list[ToolCall] = []
@@ -82,6 +83,11 @@ class RuleWriter:
                 raise BadReply(f"the rules for {role} were not sentences under {', '.join(self.levels)}")
             draft[role] = {level: kept for level, text in levels.items() if (kept := without(text, names))}
         return draft
+
+    def _refinement(self, rules: Mapping[str, Rule], roles: Sequence[str], feedback: str) -> Request:
+        return refine_request(
+            self.name, self.kind, rules, roles, self.levels, feedback, cautious=self.cautious
+        )
 
     def _write(self, request: Request, roles: Sequence[str], step: str) -> Draft | Failure:
         return self.client.ask([Question(request, partial(self._draft, roles))], step)[0]

@@ -8,7 +8,7 @@ from typing import Any
 
 from langchain_core.tools import BaseTool
 from langchain_core.utils.function_calling import convert_to_openai_function
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 
 from rolecall.agents.llm.client import Client, Question
 from rolecall.agents.llm.messages import BadReply, Message, Reply, Request
@@ -59,7 +59,9 @@ def _choice(tools: Sequence[BaseTool], reply: Reply) -> Choice:
         raise BadReply(f"it did not call one of {', '.join(tool.name for tool in tools)}")
     # A model that no schema holds often nests them.
     arguments = call["arguments"] if isinstance(call.get("arguments"), dict) else call
+    schema = tool.get_input_schema()
+    assert issubclass(schema, BaseModel)
     try:
-        return Choice(tool, tool.get_input_schema().model_validate(arguments).model_dump())
+        return Choice(tool, schema.model_validate(arguments).model_dump())
     except ValidationError as error:
         raise BadReply(f"the arguments of {tool.name} were wrong: {describe(error)}") from None

@@ -21,11 +21,16 @@ not seen. The reader copies phrases from the text, and only an exact match with 
 For each role, write:
 {levels}
 Keep each rule to one plain sentence of at most 30 words.
+{caution}Never mention a name, a number or a phrase from an example.
+{how}"""
+
+_CAUTION = """\
 You see only a few labels, and some of them are slips. Your rules will be judged on other texts, so \
 start from each role's ordinary meaning, and depart from it only for a habit that at least two \
 examples show and none contradicts. Never write a clause to fit one example, and never narrow a role \
-because the examples happen to lack a case. Never mention a name, a number or a phrase from an example.
-{how}"""
+because the examples happen to lack a case. """
+_FIX_HABITS = "so that mistakes that recur stop. Where the mistakes show no habit, repeat the rule as it is."
+_FIX_ALL = "so that such mistakes stop, here and in other texts. Keep what led to right answers."
 
 _IN_ONE_REPLY = "Reply with one JSON object, in this form:\n{form}"
 _WITH_TOOLS = """\
@@ -56,13 +61,15 @@ def seed_request(
     levels: Sequence[str],
     examples: str,
     recalled: Sequence[Revision],
+    *,
+    cautious: bool,
 ) -> Request:
     parts = [describe_type(name, kind, {})]
     if recalled:
         parts.append(show_recalled(recalled))
     if examples:
         parts.append(f"Labelled examples:\n\n{examples}")
-    return _request([*parts, f"Write the rules for: {', '.join(roles)}."], roles, levels)
+    return _request([*parts, f"Write the rules for: {', '.join(roles)}."], roles, levels, cautious)
 
 
 def refine_request(
@@ -72,20 +79,21 @@ def refine_request(
     roles: Sequence[str],
     levels: Sequence[str],
     feedback: str,
+    *,
+    cautious: bool,
 ) -> Request:
     parts = [
         describe_type(name, kind, rules),
         f"A reader followed these rules, and was checked against the labels:\n\n{feedback}",
-        f"Rewrite the rules for {', '.join(roles)} so that mistakes that recur stop. "
-        "Where the mistakes show no habit, repeat the rule as it is.",
+        f"Rewrite the rules for {', '.join(roles)} {_FIX_HABITS if cautious else _FIX_ALL}",
     ]
-    return _request(parts, roles, levels)
+    return _request(parts, roles, levels, cautious)
 
 
 def agent_opening(single: Request, levels: Sequence[str], tools: str) -> list[Message]:
     """The task of a request for one reply, to be done with tools instead."""
     how = _WITH_TOOLS.format(tools=tools, form=_form(levels))
-    return [{"role": "system", "content": _task(levels, how)}, single.messages[-1]]
+    return [{"role": "system", "content": _task(levels, how, cautious=True)}, single.messages[-1]]
 
 
 def show_recalled(recalled: Sequence[Revision]) -> str:
@@ -93,16 +101,17 @@ def show_recalled(recalled: Sequence[Revision]) -> str:
     return "\n".join(lines and ["Rules learned for similar roles. Keep the conventions that fit:", *lines])
 
 
-def _task(levels: Sequence[str], how: str) -> str:
-    return _TASK.format(levels="\n".join(f"- {level}: {_LEVELS[level]}" for level in levels), how=how)
+def _task(levels: Sequence[str], how: str, cautious: bool) -> str:
+    listed = "\n".join(f"- {level}: {_LEVELS[level]}" for level in levels)
+    return _TASK.format(levels=listed, caution=_CAUTION if cautious else "", how=how)
 
 
 def _form(levels: Sequence[str]) -> str:
     return json.dumps({"repairer": {level: _FORM[level] for level in levels}})
 
 
-def _request(parts: Sequence[str], roles: Sequence[str], levels: Sequence[str]) -> Request:
-    task = _task(levels, _IN_ONE_REPLY.format(form=_form(levels)))
+def _request(parts: Sequence[str], roles: Sequence[str], levels: Sequence[str], cautious: bool) -> Request:
+    task = _task(levels, _IN_ONE_REPLY.format(form=_form(levels)), cautious)
     return Request(
         messages=[{"role": "system", "content": task}, {"role": "user", "content": "\n\n".join(parts)}],
         shape=json_object({role: json_object(dict.fromkeys(levels, PROSE)) for role in roles}),

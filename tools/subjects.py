@@ -17,7 +17,7 @@ _AROUND_A_NAME = " \t\"'“”‘’?!.,;:()"
 
 class Found(NamedTuple):
     document: Document
-    index: int
+    number: int
     event: Event
     values: list[Argument]
     """Those of the event's values that were asked about."""

@@ -49,7 +49,8 @@ class Job:
 
     def rule_writer(self, name: str) -> RuleWriter:
         levels = LEVELS[: self.method.settings.levels]
-        return RuleWriter(self.writer, name, self.schema.types[name], levels, self.examples[name].all)
+        kind, examples = self.schema.types[name], self.examples[name].all
+        return RuleWriter(self.writer, name, kind, levels, examples, self.method.writes_cautiously)
 
     def read(self, branch: Branch, trial: Trial, examples: Sequence[Mention], step: str) -> None:
         tick = counter(self.on_progress, branch.type, f"round {branch.round}: infer", len(examples))

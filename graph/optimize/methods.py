@@ -23,6 +23,7 @@ class Method(ABC):
     learns_checks: ClassVar[bool]
     holds_out: ClassVar[bool]
     uses_tools: ClassVar[bool]
+    writes_cautiously: ClassVar[bool]
     opening_rounds: ClassVar[int]
 
     def __init__(self, settings: OptimizeSettings) -> None:
@@ -49,7 +50,7 @@ class Method(ABC):
 class PaperMethod(Method):
     examples, opening_rounds = 5, 1
     reasons_aloud = from_scratch = True
-    learns_checks = holds_out = uses_tools = False
+    learns_checks = holds_out = uses_tools = writes_cautiously = False
 
     def accepts(self, branch: Branch, examples: Sequence[Mention]) -> bool:
         return True
@@ -79,7 +80,7 @@ class PaperMethod(Method):
 class DefaultMethod(Method):
     examples, opening_rounds = 8, 0
     reasons_aloud = from_scratch = False
-    learns_checks = holds_out = uses_tools = True
+    learns_checks = holds_out = uses_tools = writes_cautiously = True
 
     _SHARE_OF_ROLES = 1 / 3
 

@@ -15,6 +15,7 @@ from rolecall.graph.optimize.state import Branch, Trial
 from rolecall.graph.optimize.workbench import Workbench
 from rolecall.graph.validation import CLEAR_WIN
 from rolecall.tools.rule_recall import NEAREST, recall
+from rolecall.tools.rule_writing import UNCHANGED
 
 
 def recall_rules(branches: Sequence[Branch], job: Job) -> str:
@@ -22,9 +23,11 @@ def recall_rules(branches: Sequence[Branch], job: Job) -> str:
     new = [
         (b, role) for b in branches for role, rule in job.starting_rules(b.type).items() if _is_blank(rule)
     ]
-    if job.method.from_scratch or not new or not job.stored_rules:
+    if job.method.from_scratch or not new:
         return ""
     found = recall(job.index, [(branch.type, role) for branch, role in new])
+    if not (job.stored_rules or any(found)):
+        return ""
     for (branch, _), recalled in zip(new, found, strict=True):
         branch.recalled += [revision for revision in recalled if revision not in branch.recalled]
     names = sorted(
@@ -147,6 +150,8 @@ def refine_rules(branch: Branch, job: Job, step: str) -> str:
     branch.draft = Trial(round=branch.round, rules=branch.best.rules)
     if not branch.feedback:
         return "no mistake to learn from"
+    if branch.writer_echoed:
+        return "kept the rules, since the writer only repeats them"
     writer, task = job.rule_writer(branch.type), (branch.best.rules, branch.targets, branch.feedback, step)
     if not job.method.uses_tools:
         return _take(branch, writer.refine(*task))
@@ -155,6 +160,7 @@ def refine_rules(branch: Branch, job: Job, step: str) -> str:
     stop_if_transient(failure)
     if failure and not bench.drafts:
         return _take(branch, failure)
+    branch.writer_echoed = not bench.drafts and any(call.result == UNCHANGED for call in branch.tool_calls)
     branch.draft.rules = bench.chosen.rules
     changed = [role for role, rule in branch.draft.rules.items() if rule != branch.best.rules[role]]
     outcome = f"wrote rules for {', '.join(changed)}" if changed else "kept the rules"

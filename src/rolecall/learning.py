@@ -1,8 +1,9 @@
 """The whole of `optimize`: MILE, for the writer to consult; then the rules; then the choice between them."""
 
 from collections.abc import Sequence
+from functools import partial
 
-from rolecall import llm_choice
+from rolecall import llm_choice, sharing
 from rolecall.agents.llm.budget import Budget
 from rolecall.agents.llm.providers import Llm
 from rolecall.core.documents import Document
@@ -31,16 +32,17 @@ def learn(
     llm: Llm | None,
     writer_llm: Llm | None,
     mile: MileSettings | bool,
+    chroma_url: str | None,
     budget: Budget,
     on_progress: OnProgress,
 ) -> OptimizeReport:
     mile_settings = settings_after_optimize(record, labels) if mile is True else mile or None
-    adviser = mile_settings and Adviser(
-        record.folder,
-        lambda: train_mile(record, labels, schema, mile_settings, on_progress),
-        fingerprint(mile_settings, [document.to_json() for document in labels]),
-    )
+    adviser = None
+    if mile_settings:
+        train = partial(train_mile, record, labels, schema, mile_settings, on_progress)
+        adviser = Adviser(record.folder, train, fingerprint(mile_settings, [d.to_json() for d in labels]))
     with (
+        sharing.with_team(record, chroma_url, schema, labels),
         llm_choice.choose(record, llm) as reader,
         llm_choice.choose(record, writer_llm, "writer_llm") as writer,
     ):

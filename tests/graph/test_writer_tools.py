@@ -71,6 +71,21 @@ def test_a_writer_that_never_submits_is_stopped_and_its_best_draft_stands(projec
     assert project.rules.get("attack", "attacker").validity == "Never a reporter."
 
 
+def test_a_writer_that_only_repeats_the_rules_is_not_asked_again(project, server, llm):
+    project.rules.edit("attack", "attacker", **WORSE["attacker"])
+    server.model = following(call("try_draft", rules=WORSE), call("submit", draft="none"))
+    project.optimize(attacks(5), OptimizeSettings(iterations=3), llm=llm, mile=False)
+    assert [len(step.tools) for step in project.trace() if step.node == "refine_rules"] == [2, 0, 0]
+
+
+@pytest.mark.parametrize("method", ["paper", "default"])
+def test_only_the_default_writer_is_told_to_wait_for_a_habit(method, project, server, llm):
+    server.model = teachable
+    project.optimize(attacks(5), OptimizeSettings(method=method), llm=llm, mile=False)
+    tasks = [asked.body["messages"][0]["content"] for asked in server.asked if asked.is_refinement]
+    assert {"at least two examples" in task for task in tasks} == {method == "default"}
+
+
 def test_a_draft_that_was_not_tried_cannot_be_submitted(project, server, llm):
     server.model = following(call("submit", draft="1"))
     report = project.optimize(attacks(5), ONE_ROUND, llm=llm, mile=False)

@@ -9,6 +9,7 @@ from typer import Argument, Option
 
 from rolecall.cli import options
 from rolecall.cli.mile import print_training
+from rolecall.cli.rules import ChromaUrl
 
 if TYPE_CHECKING:
     from rolecall.graph.optimize.report import OptimizeReport
@@ -22,6 +23,7 @@ def optimize(
         Path | None, Argument(help="Labelled documents. By default, the bundled example.")
     ] = None,
     schema: options.SchemaFile = None,
+    all_events_marked: options.AllEventsMarked = False,
     llm: options.LlmSpec = None,
     base_url: options.BaseUrl = None,
     writer_llm: Annotated[str | None, Option(metavar="SPEC", help="Another LLM, to write the rules.")] = None,
@@ -40,6 +42,7 @@ def optimize(
     first_rules_only: Annotated[bool, Option("--first-rules-only", help="Do not refine.")] = False,
     seed: Annotated[int, Option(help="Decides which examples are used.")] = 0,
     no_mile: Annotated[bool, Option("--no-mile", help="Do not train the small model.")] = False,
+    chroma_url: ChromaUrl = None,
     window: options.Window = None,
     context: options.Context = None,
     timeout: options.Timeout = None,
@@ -84,6 +87,8 @@ def optimize(
             llm=options.chosen_llm(opened, llm, base_url=base_url, **tuning),
             writer_llm=options.chosen_llm(opened, writer_llm, base_url=writer_base_url),
             mile=not no_mile,
+            all_events_marked=all_events_marked,
+            chroma_url=chroma_url,
             max_tokens=max_tokens,
             max_cost=max_cost,
             on_progress=on_progress,
@@ -103,7 +108,7 @@ def optimize(
 
 
 def _print_report(report: "OptimizeReport") -> None:
-    from rolecall.cli.display import describe_usage, print_rule, print_table, say, with_interval
+    from rolecall.cli.display import print_rule, print_table, say, with_interval
 
     if report.repeated:
         say(f"Nothing has changed since run {report.run}, so this is its result.\n")
@@ -132,7 +137,7 @@ def _print_report(report: "OptimizeReport") -> None:
         say(f"No score on unseen events: {report.no_estimate}.")
     if report.mile:
         print_training(report.mile)
-    say(describe_usage(report.usage))
+    say(str(report.usage))
 
 
 def _print_change(report: "OptimizeReport") -> None:
