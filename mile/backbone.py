@@ -20,12 +20,21 @@ from transformers import (
 from transformers.initialization import no_init_weights
 
 from rolecall.core.errors import InputError
+from rolecall.core.hub import model_source
 from rolecall.mile import hardware
 from rolecall.mile.states import Padded
 from rolecall.mile.vocabulary import Vocabulary
 
 _RESERVED_POSITIONS = 2
 """RoBERTa's configuration counts two positions that text cannot use."""
+
+_OPTIONS: dict[str, Any] = {
+    "dtype": torch.float32,
+    # A shared folder's configuration must not choose code to run, neither its own nor a hub kernel.
+    "trust_remote_code": False,
+    "attn_implementation": None,
+    "experts_implementation": None,
+}
 
 
 @dataclass(frozen=True)
@@ -39,7 +48,7 @@ class Backbone:
     def pretrained(name: str) -> "Backbone":
         try:
             with _quiet():
-                return _pretrained(name)
+                return _pretrained(model_source(name))
         except (OSError, ValueError) as error:
             reason = str(error).partition("\n")[0]
             raise InputError(f"the backbone {name!r} cannot be loaded: {reason}") from None
@@ -48,11 +57,11 @@ class Backbone:
     def blank(folder: Path) -> "Backbone":
         """The backbone that `save_shape` described, with no weights in it yet."""
         with _quiet(), no_init_weights():
-            config = AutoConfig.from_pretrained(folder)
+            config = _config(folder)
             family: Any = AutoModelForSeq2SeqLM if config.is_encoder_decoder else AutoModel
-            model = _without_pooler(family.from_config(config, dtype=torch.float32))
+            model = _without_pooler(family.from_config(config, **_OPTIONS))
         model.tie_weights()
-        return Backbone(model, Vocabulary(AutoTokenizer.from_pretrained(folder)))
+        return Backbone(model, _vocabulary(folder))
 
     def save_shape(self, folder: Path) -> None:
         self.model.config.save_pretrained(folder)
@@ -85,12 +94,12 @@ class Backbone:
 
 
 def _pretrained(name: str) -> Backbone:
-    config = AutoConfig.from_pretrained(name)
+    config = _config(name)
     # Drawing a dropout mask for every pair of tokens is slow on a CPU.
     for key in ("attention_probs_dropout_prob", "attention_dropout"):
         if hasattr(config, key):
             setattr(config, key, 0.0)
-    options: dict[str, Any] = {"config": config, "dtype": torch.float32}
+    options = _OPTIONS | {"config": config}
     if hardware.device().type == "cpu":  # The fused kernel's backward pass is slower at these lengths.
         options["attn_implementation"] = "eager"
     answer_weights = None
@@ -101,8 +110,15 @@ def _pretrained(name: str) -> Backbone:
         model, answer_weights = answerer.base_model, answerer.qa_outputs.weight.detach().clone()
     else:
         model = AutoModel.from_pretrained(name, **options)
-    vocabulary = Vocabulary(AutoTokenizer.from_pretrained(name))
-    return Backbone(_without_pooler(model).to(hardware.device()), vocabulary, answer_weights)
+    return Backbone(_without_pooler(model).to(hardware.device()), _vocabulary(name), answer_weights)
+
+
+def _config(source: str | Path) -> Any:
+    return AutoConfig.from_pretrained(source, trust_remote_code=False)
+
+
+def _vocabulary(source: str | Path) -> Vocabulary:
+    return Vocabulary(AutoTokenizer.from_pretrained(source, trust_remote_code=False))
 
 
 def _without_pooler(model: Any) -> Any:

@@ -1,5 +1,6 @@
 """The pointer head: reads the template once, and scores every span for every slot."""
 
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 
 import torch
@@ -11,7 +12,7 @@ from rolecall.mile.answers import RoleReading
 from rolecall.mile.passages import SPAN_WORDS, Passage, Reader
 from rolecall.mile.states import Padded
 
-_DISTANCES = torch.tensor([-24, -16, -11, -7, -5, -3, -2, -1, 0, 1, 2, 3, 4, 6, 8, 12, 17, 25])
+_DISTANCES = (-24, -16, -11, -7, -5, -3, -2, -1, 0, 1, 2, 3, 4, 6, 8, 12, 17, 25)
 _NO_TRIGGER = len(_DISTANCES) + 1
 _IMPOSSIBLE = -1e4
 _CANDIDATES = 24
@@ -51,32 +52,36 @@ class Pointer(nn.Module):
             nn.init.zeros_(layer.bias)
 
     def loss(self, backbone: PreTrainedModel, passages: Sequence[Passage], memory: Padded) -> Tensor:
-        longest, losses = self.reader.layout.longest_span, []
-        for passage, scores, extra in self._scores(backbone, passages, memory):
-            for role, row, rate in zip(passage.slots, scores.log_softmax(1), extra, strict=True):
+        scores, extra = self._scores(backbone, passages, memory)
+        layout, longest = self.reader.layout, self.reader.layout.longest_span
+        wanted, values = torch.zeros(scores.shape), torch.zeros(extra.shape)
+        for row, passage in enumerate(passages):
+            for slot, role in enumerate(passage.slots):
                 gold = [first * longest + last - first for first, last in passage.gold(role, longest)]
-                loss = -row[gold or [-1]].mean()
-                if gold and self.reader.layout.most_values.get(role, 1) > 1:
-                    loss = loss + 0.2 * (rate - (len(gold) - 1) * (rate + 1e-6).log())
-                losses.append(loss)
-        return torch.stack(losses).mean()
+                wanted[row, slot, gold or [-1]] = 1 / max(len(gold), 1)
+                values[row, slot] = len(gold) if layout.most_values.get(role, 1) > 1 else 0
+        wanted, values = wanted.to(scores.device), values.to(scores.device)
+        pointing = -(wanted * scores.log_softmax(2)).sum()
+        counting = ((values > 0) * (extra - (values - 1) * (extra + 1e-6).log())).sum()
+        return (pointing + 0.2 * counting) / sum(len(passage.slots) for passage in passages)
 
     def read(
         self, backbone: PreTrainedModel, passages: Sequence[Passage], memory: Padded
     ) -> Iterator[list[RoleReading]]:
-        longest = self.reader.layout.longest_span
-        for passage, scores, extra in self._scores(backbone, passages, memory):
-            shares = scores.softmax(1)
-            # Several right values share one softmax, so a share is multiplied by their expected number.
-            best = (shares[:, :-1] * (1 + extra[:, None])).topk(min(_CANDIDATES, shares.shape[1] - 1))
+        scores, extra = self._scores(backbone, passages, memory)
+        longest, shares = self.reader.layout.longest_span, scores.softmax(2)
+        # Several right values share one softmax, so a share is multiplied by their expected number.
+        best = (shares[..., :-1] * (1 + extra[..., None])).topk(min(_CANDIDATES, shares.shape[2] - 1))
+        values, places, empties = best.values.tolist(), best.indices.tolist(), shares[..., -1].tolist()
+        for row, passage in enumerate(passages):
             readings = []
-            for row, role in enumerate(passage.slots):
-                empty = shares[row, -1].item()
+            for slot, role in enumerate(passage.slots):
+                empty = empties[row][slot]
                 # With no threshold to beat, a span must beat the empty answer.
                 floor = max(0.005, empty if self.reader.settings.threshold == 0 else 0)
                 candidates = [
                     passage.argument(role, at // longest, at // longest + at % longest, min(share, 1 - empty))
-                    for share, at in zip(best.values[row].tolist(), best.indices[row].tolist(), strict=True)
+                    for share, at in zip(values[row][slot], places[row][slot], strict=True)
                     if share >= floor
                 ]
                 readings.append(RoleReading(role=role, candidates=candidates, empty=empty))
@@ -84,8 +89,8 @@ class Pointer(nn.Module):
 
     def _scores(
         self, backbone: PreTrainedModel, passages: Sequence[Passage], memory: Padded
-    ) -> Iterator[tuple[Passage, Tensor, Tensor]]:
-        """For each slot, a score for each (first word, length) and then for empty; and its extra values."""
+    ) -> tuple[Tensor, Tensor]:
+        """By passage and slot, a score for each (first word, length) and then for empty; and extra values."""
         slots, states = self._slots(backbone, passages, memory), memory.values.float()
         with torch.autocast(states.device.type, enabled=False):
             size = slots.shape[-1]
@@ -94,10 +99,7 @@ class Pointer(nn.Module):
             queries = self.query(slots).unflatten(-1, (2, size)) / size**0.5
             queries = queries + slots[:, :, None] * self.match + self.get_buffer("start_end")
             ends = torch.einsum("bsed,btd->bset", queries, states)
-            extras = 0.3 * self.extras(slots)
-        for row, passage in enumerate(passages):
-            count = len(passage.slots)
-            yield passage, *self._spans(passage, ends[row, :count], extras[row, :count])
+            return self._spans(passages, ends, 0.3 * self.extras(slots))
 
     def _slots(self, backbone: PreTrainedModel, passages: Sequence[Passage], memory: Padded) -> Tensor:
         states = memory.values
@@ -120,18 +122,31 @@ class Pointer(nn.Module):
             slots = slots + self.attention(slots, joined, joined, ~memory.mask, need_weights=False)[0]
         return slots.float()
 
-    def _spans(self, passage: Passage, ends: Tensor, extras: Tensor) -> tuple[Tensor, Tensor]:
+    def _spans(self, passages: Sequence[Passage], ends: Tensor, extras: Tensor) -> tuple[Tensor, Tensor]:
         layout = self.reader.layout
-        start, end = ends[:, 0, passage.first], ends[:, 1, passage.last]
+        start = _by_word(ends[:, :, 0], [passage.first for passage in passages])
+        end = _by_word(ends[:, :, 1], [passage.last for passage in passages])
         # As in SQuAD 2, pointing at the first token means that there is no answer.
-        empty, length = ends[:, :, 0].sum(1) + extras[:, -2], start.new_zeros(layout.longest_span)
+        empty, length = ends[..., 0].sum(2) + extras[..., -2], start.new_zeros(layout.longest_span)
         if self.priors is not None:
-            distance = torch.full([len(passage.words)], _NO_TRIGGER)
-            if passage.distances:
-                distance = torch.bucketize(torch.tensor(passage.distances), _DISTANCES)
-            start = start + (extras[:, :-2] + self.priors.distance)[:, distance]
+            start = start + _by_word(extras[..., :-2] + self.priors.distance, list(map(_distances, passages)))
             length = self.priors.length[: layout.longest_span]
         padded = functional.pad(end, (0, layout.longest_span - 1), value=_IMPOSSIBLE)
-        spans = start[:, :, None] + padded.unfold(1, layout.longest_span, 1) + length
-        usual = start.new_tensor([layout.mean_values.get(role, 1) - 1 for role in passage.slots])
-        return torch.cat([spans.flatten(1), empty[:, None]], 1), usual * extras[:, -1].clamp(max=4).exp()
+        spans = start[..., None] + padded.unfold(2, layout.longest_span, 1) + length
+        usual = [torch.tensor([layout.mean_values.get(role, 1.0) - 1 for role in p.slots]) for p in passages]
+        extra = Padded.of(usual).values.to(extras.device) * extras[..., -1].clamp(max=4).exp()
+        return torch.cat([spans.flatten(2), empty[..., None]], 2), extra
+
+
+def _by_word(scores: Tensor, columns: Sequence[list[int]]) -> Tensor:
+    """For each slot, the column that each word of its passage names. Padding is impossible."""
+    at = Padded.of_ids(columns, 0, scores.device)
+    picked = scores.gather(2, at.values[:, None].expand(-1, scores.shape[1], -1))
+    return picked.masked_fill(~at.mask[:, None], _IMPOSSIBLE)
+
+
+def _distances(passage: Passage) -> list[int]:
+    """Each word's band of distance from the trigger."""
+    if not passage.distances:
+        return [_NO_TRIGGER] * len(passage.words)
+    return [bisect_left(_DISTANCES, distance) for distance in passage.distances]

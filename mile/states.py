@@ -21,7 +21,8 @@ class Padded(NamedTuple):
 
     @staticmethod
     def of_ids(rows: Sequence[Sequence[int]], fill: int, device: torch.device) -> "Padded":
-        return Padded.of([torch.tensor(row, device=device) for row in rows], fill)
+        padded = Padded.of([torch.tensor(row) for row in rows], fill)
+        return Padded(padded.values.to(device), padded.mask.to(device))
 
     def rows(self) -> list[Tensor]:
         return [row[:length] for row, length in zip(self.values, self.mask.sum(1).tolist(), strict=True)]

@@ -26,10 +26,7 @@ Changes = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help=
 def train(
     labels: Labels,
     schema: options.SchemaFile = None,
-    all_events_marked: Annotated[
-        bool,
-        Option("--all-events-marked", help="The labels mark every event, so an unmarked word is not one."),
-    ] = False,
+    all_events_marked: options.AllEventsMarked = False,
     preset: Preset = "fast",
     backbone: BackboneId = None,
     seed: Seed = None,
@@ -96,7 +93,7 @@ def distill(
         display.print_json(_facts(report.mile) | {"llm_labelled": taught, "usage": report.usage})
     else:
         display.say(f"The LLM labelled {report.events} events in {report.documents} documents.")
-        display.say(display.describe_usage(report.usage))
+        display.say(str(report.usage))
         print_training(report.mile)
     extract.print_failures(report.errors)
     raise typer.Exit(1 if report.errors else 0)
