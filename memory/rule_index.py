@@ -1,6 +1,7 @@
 """The ChromaDB rule memory: the record's current rules, searchable by meaning."""
 
 import re
+import shutil
 import sqlite3
 from collections.abc import Iterable, Sequence
 from itertools import islice
@@ -15,6 +16,8 @@ from rolecall.memory.embedding import embed
 from rolecall.memory.record import Record
 from rolecall.memory.rule_store import RuleStore, RuleVersion
 
+FOLDER = "chroma-rules"
+"""Not `chroma`, which is where any other program's Chroma database goes by default."""
 BORROWED = "borrowed_rules"
 """The setting that holds a team's rules, as they stood when an unfinished `optimize` began."""
 
@@ -49,7 +52,7 @@ class RuleIndex:
 
     def __init__(self, record: Record) -> None:
         self._record = record
-        self._folder = record.folder / "chroma"
+        self._folder = record.folder / FOLDER
         self._lock = FileLock(record.folder / ".chroma.lock")
 
     def sync(self) -> None:
@@ -69,7 +72,12 @@ class RuleIndex:
         # The index holds nothing that the record lacks, so one that `sealed` drops is built again.
         try:
             with self._lock, consent.sealed(self._folder):
-                return self._search(versions, queries, count)
+                try:
+                    return self._search(versions, queries, count)
+                finally:
+                    # Chroma pads these files with whatever was in memory, which may be a key.
+                    for graph in self._folder.glob("*/"):
+                        shutil.rmtree(graph)
         except (ChromaError, sqlite3.DatabaseError, OSError, ValueError) as error:
             raise RolecallError(f"{self._folder}: cannot use the rule index: {error}") from None
 
@@ -82,8 +90,10 @@ class RuleIndex:
         )
         client: Any = chromadb.PersistentClient(self._folder, settings)
         with client:
+            # Never synced, the vectors stay in Chroma's log, from which it builds its graph on opening.
+            hnsw = {"space": "cosine", "sync_threshold": 10**9}
             rules = client.get_or_create_collection(
-                "rules", embedding_function=None, configuration={"hnsw": {"space": "cosine"}}
+                "rules", embedding_function=None, configuration={"hnsw": hnsw}
             )
             stored = set(rules.get(include=[])["ids"])
             if stale := stored - versions.keys():

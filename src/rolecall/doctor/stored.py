@@ -9,7 +9,7 @@ from rolecall.doctor.finding import Finding, attempt, failed, ok, warning
 from rolecall.graph.strategy import Strategy, mile_folder
 from rolecall.memory.embedding import EMBEDDING_MODEL
 from rolecall.memory.record import Record
-from rolecall.memory.rule_index import RuleIndex
+from rolecall.memory.rule_index import FOLDER, RuleIndex
 from rolecall.memory.rule_store import RuleStore
 from rolecall.memory.runs import RunLog
 
@@ -23,7 +23,7 @@ def findings(record: Record) -> Iterator[Finding]:
     else:
         yield ok("project", f"{record.folder} is whole, and has {rules} rules")
         if rules and cached_model(EMBEDDING_MODEL):
-            fix = f"Delete {record.folder / 'chroma'}. It is built again from the project"
+            fix = f"Delete {record.folder / FOLDER}. It is built again from the project"
             yield attempt("rule memory", lambda: _index(record), fix)
     yield from _unfinished(record)
     if Strategy.of(record).types:
