@@ -3,18 +3,15 @@
 from pathlib import Path
 
 from rolecall.core.documents import Document
-from rolecall.core.formats.inputs import SUFFIXES as INPUT_SUFFIXES
 from rolecall.core.formats.native import Absent
 from rolecall.core.formats.outputs import SUFFIXES as OUTPUT_SUFFIXES
-from rolecall.core.formats.outputs import check_output, open_writer, to_dataframe, to_jsonl, write_documents
+from rolecall.core.formats.outputs import check_output, to_dataframe, to_jsonl, write_documents
 from rolecall.core.formats.records import read_documents
 from rolecall.core.formats.schemas import read_schema
 
 __all__ = [
-    "INPUT_SUFFIXES",
     "OUTPUT_SUFFIXES",
     "check_output",
-    "open_writer",
     "read_documents",
     "read_labels",
     "read_results",

@@ -61,7 +61,6 @@ class Inputs:
         sources: Iterable[records.Source],
         columns: Columns | None = None,
         exclude: Sequence[Path] = (),
-        base: Path | None = None,
     ) -> None:
         self._columns = columns or Columns()
         self._waiting = TemporaryFile()  # noqa: SIM115
@@ -70,7 +69,7 @@ class Inputs:
         self.skipped: list[str] = []
         """Files in folders and globs that are of no known kind."""
         with TemporaryDirectory() as copies:
-            parts = self._gather(list(sources), exclude, base, Path(copies))
+            parts = self._gather(list(sources), exclude, Path(copies))
             for part in parts:
                 for name, entry in self._entries(part, alone=len(parts) == 1).items():
                     _enter(self._documents, name, entry)
@@ -93,9 +92,9 @@ class Inputs:
                 yield _failed(entry, error)
 
     def _gather(
-        self, sources: list[records.Source], exclude: Sequence[Path], base: Path | None, copies: Path
+        self, sources: list[records.Source], exclude: Sequence[Path], copies: Path
     ) -> list[_File | Document]:
-        names = paths.Names([source for source in sources if isinstance(source, Path)], base)
+        names = paths.Names([source for source in sources if isinstance(source, Path)])
         parts: dict[object, _File | Document] = {}
         for position, source in enumerate(sources, 1):
             if not isinstance(source, Path):
@@ -199,7 +198,7 @@ def _enter(entries: dict[str, _Kept | _File], name: str, entry: _Kept | _File) -
         return
     if isinstance(first, _File) or isinstance(entry, _File) or first.content != entry.content:
         here, there = (e.name if isinstance(e, _File) else e.origin for e in (entry, first))
-        raise records.taken(name, here, there)
+        raise InputError(f"{records.taken(name, here, there)}. `--id-column ''` numbers the rows instead")
     first.positions.extend(entry.positions)
     if entry.types is not None:
         entries[name] = first._replace(types=tuple(dict.fromkeys((first.types or ()) + entry.types)))

@@ -96,7 +96,8 @@ def _task(origin: str, record: Record) -> _Task:
             if value.get("text", written) not in (written, written.replace("\n", "\\n")):
                 written = value["text"] if value["text"] in text else value["text"].replace("\\n", "\n")
             marks = [
-                standoff.mark(origin, label, text, [(value["start"], written)]) for label in value["labels"]
+                standoff.mark(origin, label, text, [(value["start"], written)])
+                for label in _names(value["labels"])
             ]
             regions.setdefault(result.get("id"), []).extend(marks)
             task.text.marks += marks
@@ -104,14 +105,21 @@ def _task(origin: str, record: Record) -> _Task:
                 m for m in marks if _TRIGGER_CONTROL.search(result.get("from_name", "")) or _is_plain(m)
             }
         elif result["type"] == "choices" and "start" not in value:
-            task.choices += value["choices"]
+            task.choices += _names(value["choices"])
         elif result["type"] != "relation":
             log.warning("%s: a result of the kind %r is left out", origin, result["type"])
     for result in (result for result in results if result["type"] == "relation"):
         ends = [regions[result["from_id"]], regions[result["to_id"]]]
         tails, heads = reversed(ends) if result.get("direction") == "left" else ends
-        task.relations += [(tail, head, result.get("labels") or []) for tail in tails for head in heads]
+        roles = _names(result.get("labels") or [])
+        task.relations += [(tail, head, roles) for tail in tails for head in heads]
     return task
+
+
+def _names(listed: Any) -> list[str]:
+    if not (isinstance(listed, list) and all(isinstance(name, str) for name in listed)):
+        raise ValueError(f"expected a list of names, not {str(listed)[:80]}")
+    return listed
 
 
 def _is_plain(mark: Mark) -> bool:

@@ -3,8 +3,7 @@
 import json
 import os
 import shutil
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from datetime import date
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -33,9 +32,8 @@ def check_output(path: Path) -> None:
         raise InputError(f"{path}: {folder} is not a folder that can be written to")
 
 
-@contextmanager
-def open_writer(path: Path, schema: Schema | None = None) -> Iterator[Callable[[Document], object]]:
-    """Gives a function that takes each document. `path` is replaced only if the block ends well."""
+def write_documents(path: Path, documents: Iterable[Document], schema: Schema | None = None) -> None:
+    """`path` is replaced only if all goes well."""
     check_output(path)
     contents = layouts.Contents(schema)
     as_lines = path.suffix.lower() in _LINES
@@ -43,12 +41,9 @@ def open_writer(path: Path, schema: Schema | None = None) -> Iterator[Callable[[
     # A table's columns are known only at the end, so the documents wait in a file that has no name, and that
     # a killed job cannot leave behind. It lies beside the output, as the temporary folder may be in memory.
     with TemporaryFile(dir=path.parent) as waiting:
-
-        def write(document: Document) -> None:
+        for document in documents:
             contents.add(document)
             waiting.write(_json_line(document, contents).encode() if as_lines else document.dump())
-
-        yield write
         waiting.seek(0)
         if as_lines:
             with replacing(path) as partial, partial.open("wb") as stream:
@@ -70,12 +65,6 @@ def _finish(path: Path, documents: Iterable[Document], contents: layouts.Content
         raise InputError(f"{path}: a text is longer than the {limit} that a cell holds. Write .csv or .jsonl")
     else:
         table_files.write_table(path, *layouts.label_sheet(documents, contents))
-
-
-def write_documents(path: Path, documents: Iterable[Document], schema: Schema | None = None) -> None:
-    with open_writer(path, schema) as write:
-        for document in documents:
-            write(document)
 
 
 def to_jsonl(documents: Iterable[Document], schema: Schema | None = None) -> str:

@@ -54,8 +54,8 @@ def _walk(path: Path, excluded: set[Path], seen: set[Path]) -> Iterator[Path]:
 class Names:
     """A file's path from the working directory, or else from just above the folder that holds the inputs."""
 
-    def __init__(self, given: Iterable[Path], base: Path | None = None) -> None:
-        self._base = _absolute(base or Path())
+    def __init__(self, given: Iterable[Path]) -> None:
+        self._base = Path.cwd()
         roots = [_absolute(_fixed_part(path)) for path in given]
         outside = [root.parent for root in roots if not root.is_relative_to(self._base)]
         self._outside = Path(os.path.commonpath(outside)) if outside else self._base

@@ -1,6 +1,5 @@
 """Holds any number of documents in little memory."""
 
-import json
 import weakref
 from collections.abc import Iterable, Iterator
 from os import SEEK_END
@@ -23,7 +22,7 @@ class Spool:
 
     def append(self, document: Document) -> None:
         self._file.seek(0, SEEK_END)
-        self._file.write(json.dumps(document.model_dump(exclude_defaults=True)).encode() + b"\n")
+        self._file.write(document.dump())
         self._count += 1
 
     def __len__(self) -> int:
@@ -35,4 +34,4 @@ class Spool:
             self._file.seek(position)
             line = self._file.readline()
             position += len(line)
-            yield Document.model_validate(json.loads(line))
+            yield Document.model_validate_json(line)

@@ -21,8 +21,8 @@ class Extraction:
 
     def __init__(self, log: RunLog, plan: Plan, results: Iterable[Document], reused: int) -> None:
         self.run, self.using, self.schema = log.run, plan.using, plan.event_schema
-        self.found_by_detector, self.found_by_llm = plan.finders.detector, plan.finders.llm
-        """The types that each looked for, in documents that listed no events."""
+        self.found_by_detector = plan.finders.detector
+        """The types that the detector looked for, in documents that listed no events."""
         self.usage, self.usage_by_document = log.usage(), log.usage_by("document")
         self.reused = reused
         """How many documents an earlier run had done already."""

@@ -39,15 +39,13 @@ def open_inputs(
     text_column: str | None = None,
     id_column: str | None = None,
     exclude: Iterable[FilePath | None] = (),
-    base: FilePath | None = None,
 ) -> Inputs:
     """Documents to extract from, read as they are needed. `-` is standard input.
 
-    Nothing in `exclude` is read from a folder or a glob. A file's id is its path from `base`, by default the
-    working directory.
+    Nothing in `exclude` is read from a folder or a glob.
     """
     excluded = [Path(path) for path in exclude if path]
-    return Inputs(_sources(source), Columns(text_column, id_column), excluded, Path(base) if base else None)
+    return Inputs(_sources(source), Columns(text_column, id_column), excluded)
 
 
 def load_schema(source: FilePath | Schema | None) -> Schema:

@@ -6,7 +6,9 @@ import sys
 import threading
 import tracemalloc
 from datetime import date
+from html import escape
 from pathlib import Path
+from string import punctuation
 
 import docx
 import pyarrow
@@ -355,15 +357,16 @@ WORDS = st.text(st.characters(categories=["L", "N", "P", "S"], max_codepoint=0xF
 
 @settings(max_examples=40)
 @given(st.lists(st.lists(WORDS, min_size=1, max_size=4).map(" ".join), min_size=1, max_size=3))
-def test_paragraphs_come_back_from_html_and_word(tmp_path_factory, paragraphs):
-    from html import escape
-
+def test_paragraphs_come_back_from_text_markdown_html_and_word(tmp_path_factory, paragraphs):
     folder, document = tmp_path_factory.getbasetemp(), docx.Document()
     for paragraph in paragraphs:
         document.add_paragraph(paragraph)
     document.save(folder / "paragraphs.docx")
     put(folder / "paragraphs.html", "".join(f"<p>{escape(paragraph)}</p>" for paragraph in paragraphs))
-    assert [d.text for d in open_inputs(folder / "paragraphs.*")] == ["\n\n".join(paragraphs)] * 2
+    text = "\n\n".join(paragraphs)
+    put(folder / "paragraphs.md", "".join(f"\\{c}" if c in punctuation else c for c in text))
+    put(folder / "paragraphs.text", text)
+    assert [d.text for d in open_inputs(folder / "paragraphs.*")] == [text] * 4
 
 
 @settings(max_examples=40)

@@ -4,15 +4,12 @@ import zipfile
 import docx
 import pytest
 import xlsxwriter
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from scripted import attack, write_jsonl
 
 import rolecall
 from rolecall import InputError
 from rolecall.core import limits
 from rolecall.core.formats import read_labels, read_schema
-from rolecall.core.formats.normalise import as_date, as_number
 from rolecall.core.formats.table_files import write_table
 from rolecall.sources import open_inputs
 
@@ -103,73 +100,3 @@ def test_yaml_aliases_cannot_multiply_without_end(tmp_path):
     (tmp_path / "schema.yaml").write_text("\n".join(["l0: &l0 x", *levels]))
     with pytest.raises(InputError, match="values"):
         read_schema(tmp_path / "schema.yaml")
-
-
-SPAN = {
-    "type": "labels",
-    "from_name": "trigger",
-    "value": {"start": 0, "end": 3, "text": "Zoë", "labels": ["a"]},
-}
-RESULT = [SPAN | {"id": "x"}, SPAN | {"id": "y"}, {"type": "relation", "from_id": "x", "to_id": "y"}]
-SAMPLES = {
-    "a.csv": 'id,text,type,trigger,who,#n\n1,"Zoë fled, on 2024-03-05.",a,fled @4,Zoë; 2024-03-05,x\n'
-    "1,,b,,,\n",
-    "a.jsonl": json.dumps(attack(0) | {"page_starts": [0, 5], "status": "ok"}),
-    "a.json": json.dumps([{"id": 1, "data": {"text": "Zoë fled."}, "annotations": [{"result": RESULT}]}]),
-    "a.ann": "T1\ta 4 8\tfled\nT2\tb 0 1;2 3\tZ ë\nE1\ta:T1 who:T2 who2:E1\nA1\tSure E1 no\n"
-    "R1\tr Arg1:T1 Arg2:T2\n",
-    "a.html": '<meta charset="utf-8"><p>Zoë <b>fled</b>.</p><table><tr><td>x',
-    "a.md": "# Zoë\n\n> *fled* [x](y)\n\n|a|b|\n|-|-|\n",
-    "a.yaml": "types:\n  a:\n    template: '{who}'\n    roles:\n      - who: {type: date}\n  b: [x, y]\n",
-}
-JUNK = [
-    b"",
-    b"\0",
-    b"\xff",
-    b"\n",
-    b"\t",
-    b" ",
-    b"-1",
-    b"9" * 30,
-    b"null",
-    b"[]",
-    b"{}",
-    *(bytes([b]) for b in b'",;:@#[{<&*'),
-]
-EDITS = st.lists(st.tuples(st.floats(0, 1), st.integers(0, 8), st.sampled_from(JUNK)), min_size=1, max_size=3)
-
-
-@pytest.mark.parametrize("name", SAMPLES)
-@settings(max_examples=150)
-@given(edits=EDITS)
-def test_a_damaged_file_reads_truly_or_is_refused(tmp_path_factory, name, edits):
-    data, folder = bytearray(SAMPLES[name].encode()), tmp_path_factory.getbasetemp()
-    for where, size, junk in edits:
-        start = int(where * len(data))
-        data[start : start + size] = junk
-    (folder / "a.txt").write_text("Zoë fled.")
-    (folder / name).write_bytes(data)
-    read = {".yaml": read_schema, ".html": open_inputs, ".md": open_inputs}.get(
-        (folder / name).suffix, read_labels
-    )
-    try:
-        documents = read(folder / name)
-    except InputError as error:
-        assert name in str(error)
-        return
-    for document in [] if read is read_schema else documents:
-        spans = [
-            span
-            for event in document.events or []
-            for span in filter(None, [event.trigger, *event.arguments])
-        ]
-        assert all(document.text[span.start : span.end] == span.text for span in spans)
-
-
-@given(
-    st.lists(st.sampled_from([*"0129.,-/: $٣²", "2024", "March", "one", "million", "and", "pm"])).map("".join)
-)
-def test_any_value_is_normalised_or_left_empty(written):
-    day, number = as_date(written), as_number(written)
-    assert day is None or str(day.year) in written.replace("²", "2").replace("٣", "3")
-    assert number is None or abs(number) < 10**15

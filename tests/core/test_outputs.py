@@ -139,9 +139,13 @@ def test_json_lines_keep_everything_and_add_normalised_values(results, tmp_path)
 def test_an_existing_file_survives_a_failed_run(suffix, results, tmp_path):
     (path := tmp_path / f"events{suffix}").write_text("earlier")
     path.chmod(0o600)
-    with pytest.raises(KeyboardInterrupt), formats.open_writer(path, SCHEMA) as write:
-        write(results[0])
+
+    def interrupted():
+        yield results[0]
         raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        formats.write_documents(path, interrupted(), SCHEMA)
     assert (path.read_text(), list(tmp_path.iterdir())) == ("earlier", [path])
     formats.write_documents(path, [])
     assert path.read_bytes() != b"earlier" and path.stat().st_mode & 0o777 == 0o600
