@@ -1,6 +1,12 @@
 """Errors meant for the user. Each carries the exit status of the command that meets it."""
 
+import errno
+import re
+
 from pydantic import ValidationError
+
+FREE_SPACE = "Free some disk space, then run the command again to go on"
+_DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 class RolecallError(Exception):
@@ -27,6 +33,18 @@ class WaitingForBatch(RolecallError):
     """The run needs answers to the requests that it has written."""
 
     exit_status = 3
+
+
+def for_user(error: Exception) -> RolecallError | None:
+    """The error as a user should see it, or None if it is a bug."""
+    if isinstance(error, RolecallError):
+        return error
+    # Libraries written in Rust, such as safetensors, give the system's error in words alone.
+    in_words = re.search(r"\(os error (\d+)\)", str(error))
+    if not (in_words or isinstance(error, OSError)):
+        return None
+    number = int(in_words[1]) if in_words else getattr(error, "errno", None)
+    return RolecallError(f"{error}. {FREE_SPACE}" if number in _DISK_FULL else str(error))
 
 
 def describe(error: Exception) -> str:

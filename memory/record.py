@@ -14,7 +14,7 @@ from typing import Any
 
 from filelock import FileLock
 
-from rolecall.core.errors import InputError, RolecallError
+from rolecall.core.errors import FREE_SPACE, InputError, RolecallError
 from rolecall.core.schema import Schema
 
 FILE_NAME = "record.sqlite"
@@ -28,7 +28,7 @@ _DAMAGED = (
     "is damaged ({error}). Restore a copy, or save what is left with "
     "`sqlite3 record.sqlite .recover` as docs/reliability.md shows"
 )
-_NO_SPACE = "cannot be written ({error}). Free some disk space, then run the command again to go on"
+_NO_SPACE = "cannot be written ({error}). " + FREE_SPACE
 _READ_ONLY = "is read-only. To change it, work on a copy in a folder that you can write to"
 _FAULTS = {
     sqlite3.SQLITE_CORRUPT: (InputError, _DAMAGED),
@@ -66,7 +66,7 @@ class Record:
             with ExitStack() as opened, faults_explained(self._path):
                 self._open(opened)
                 self._opened = opened.pop_all()
-        except OSError as error:
+        except (PermissionError, FileExistsError, NotADirectoryError) as error:
             raise InputError(f"{self._path}: cannot open the project: {error}") from None
 
     def _open(self, opened: ExitStack) -> None:

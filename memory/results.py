@@ -62,11 +62,6 @@ class ResultStore:
             return StoredResult(row["run"], result, evidence, bool(row["found"]))
         return None
 
-    def producer(self, document: str, basis: str) -> int | None:
-        """The run that has already done this very work."""
-        sql = "SELECT run FROM results WHERE document = ? AND basis = ? ORDER BY rowid DESC LIMIT 1"
-        return next((row[0] for row in self._record.rows(sql, document, basis)), None)
-
     def reusable(self, document: str) -> Iterator[tuple[int, str, list[str]]]:
         """The run, basis and event types of each of the document's sound results, the latest first."""
         sql = """SELECT run, basis, result FROM results WHERE document = ? AND basis NOT NULL

@@ -139,6 +139,12 @@ def completion(answer):
     }
 
 
+def _ollama_reply(answer):
+    [choice] = completion(answer)["choices"]
+    counts = {"prompt_eval_count": 100, "eval_count": 10}
+    return {"done": True, "done_reason": choice["finish_reason"], "message": choice["message"], **counts}
+
+
 class Server(ThreadingHTTPServer):
     daemon_threads = True
     request_queue_size = 64
@@ -167,7 +173,8 @@ class _Handler(BaseHTTPRequestHandler):
         if isinstance(answer, Wire):
             return self._send(200, answer.pieces, answer.length)
         status = answer.status if isinstance(answer, Raw) else 200
-        payload = json.dumps(completion(answer) if status == 200 else {"error": {"message": answer.content}})
+        form = _ollama_reply if self.path.endswith("/api/chat") else completion
+        payload = json.dumps(form(answer) if status == 200 else {"error": {"message": answer.content}})
         return self._send(status, [payload.encode()], len(payload))
 
     def _send(self, status, pieces, length):

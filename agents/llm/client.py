@@ -116,6 +116,12 @@ class Client:
 
     def _reply(self, request: Request, key: str, step: str, document: str | None) -> Reply:
         meter, started = self._meter, time.monotonic()
+        # Before the cache, which may hold what the server made of this prompt after cutting it.
+        if self.llm.is_remote and self.llm.room(request) < 0:
+            raise PromptTooLong(
+                f"the prompt (about {request.estimated_tokens} tokens) and its reply may not fit a context "
+                f"of {self.llm.context or self.llm.profile.context}. Give a larger --context"
+            )
         stored = meter.cache.get(key)
         if stored:
             reply = Reply.model_validate_json(stored.reply)

@@ -16,6 +16,7 @@ from langsmith import tracing_context
 from pydantic import SecretStr
 
 from rolecall.agents.llm.messages import BadReply, PromptTooLong, Reply, Request, Unanswered, token_counts
+from rolecall.agents.llm.ollama import OllamaClient
 from rolecall.agents.llm.providers import Llm
 from rolecall.agents.llm.tool_format import call_text, native_messages
 from rolecall.core.errors import InputError, RolecallError
@@ -49,6 +50,8 @@ class RemoteBackend:
             raise InputError(
                 f"{profile.key_variable} holds a line break or another character that no key has"
             )
+        self._shown = without_secrets(llm.address)
+        self._secrets = {self._key, *(_parts(llm.address) - _parts(self._shown))} - {""}
         self._seconds = llm.timeout or profile.timeout
         on_this_machine = urlsplit(llm.address).hostname in ("localhost", "127.0.0.1", "::1")
         self._chat = ChatOpenAI(
@@ -60,7 +63,7 @@ class RemoteBackend:
             max_retries=RETRIES,
             use_responses_api=False,
             cache=False,
-            http_client=httpx2.Client(
+            http_client=(OllamaClient if llm.provider == "ollama" else httpx2.Client)(
                 trust_env=not on_this_machine,
                 event_hooks={"request": [self._sign], "response": [self._receive]},
             ),
@@ -86,11 +89,6 @@ class RemoteBackend:
 
     def complete(self, request: Request, key: str) -> Reply:
         context = self._llm.context or self._llm.profile.context
-        if self._llm.room(request) < 0:
-            raise PromptTooLong(
-                f"the prompt (about {request.estimated_tokens} tokens) and its reply may not fit a "
-                f"context of {context}. If the server's is larger, say so with --context"
-            )
         reply = self._send(request)
         if (
             context
@@ -118,7 +116,7 @@ class RemoteBackend:
         refused, ending = message.additional_kwargs.get("refusal"), metadata.get("finish_reason")
         text = next((call_text(call["name"], call["args"]) for call in message.tool_calls), message.text)
         return Reply(
-            text=text.replace(self._key, "***") if len(self._key) >= _SHORTEST_REAL_KEY else text,
+            text=self._masked(text, _SHORTEST_REAL_KEY),
             finish_reason="refusal" if refused else "stop" if ending in (None, "", "tool_calls") else ending,
             **token_counts(metadata.get("token_usage")),
         )
@@ -128,9 +126,10 @@ class RemoteBackend:
         if (
             isinstance(error, ContextOverflowError)
             or status == 413
-            or (status == 400 and _OVERFLOW.search(str(error)))
+            or (status == 400 and _OVERFLOW.search(_said(error)))
         ):
-            return PromptTooLong(self._report("found the prompt too long", error))
+            report = self._report("found the prompt too long", error)
+            return PromptTooLong(f"{report}. Give a larger --context, or a smaller --window")
         if status == 400 and getattr(error, "code", None) == "content_filter":
             return BadReply("it was refused by a content filter")
         if _broke_off(error) or status in (408, 409, 429) or (status or 0) >= 500:
@@ -140,11 +139,13 @@ class RemoteBackend:
         return RolecallError(self._report("refused the request" if status else "could not be reached", error))
 
     def _report(self, what: str, error: Exception) -> str:
-        # A server may echo the key, and this text is stored.
-        address, shown, detail = self._llm.address, without_secrets(self._llm.address), str(error)
-        for secret in filter(None, [self._key, *(_parts(address) - _parts(shown))]):
-            detail = detail.replace(secret, "***")
-        return f"{self._llm.name} at {shown} {what}: {detail[:300]}"
+        return f"{self._llm.name} at {self._shown} {what}: {self._masked(_said(error))[:300]}"
+
+    def _masked(self, text: str, shortest: int = 0) -> str:
+        """A server may echo a key, and what it says is stored."""
+        for secret in self._secrets:
+            text = text.replace(secret, "***") if len(secret) >= shortest else text
+        return text
 
 
 class _Timed(httpx2.SyncByteStream):
@@ -163,13 +164,22 @@ class _Timed(httpx2.SyncByteStream):
         self._stream.close()
 
 
+def _said(error: Exception) -> str:
+    """The OpenAI client leaves out an error that the server gave as a bare string."""
+    body = getattr(error, "body", None)
+    return f"{error} {body}" if isinstance(body, str) and body not in str(error) else str(error)
+
+
 def _broke_off(error: BaseException | None) -> bool:
     return error is not None and (isinstance(error, _BROKEN_OFF) or _broke_off(error.__cause__))
 
 
 def _is_completion(body: bytes) -> bool:
     try:
-        return isinstance(json.loads(body)["choices"][0]["message"], dict)
+        reply = json.loads(body)
+        if "done" in reply:  # Ollama's own form.
+            return reply["done"] is True and isinstance(reply["message"]["content"], str)
+        return isinstance(reply["choices"][0]["message"], dict)
     except (ValueError, TypeError, LookupError, RecursionError):
         return False
 

@@ -161,8 +161,8 @@ def _can_resume(path: Path, config: RunnableConfig) -> bool:
     try:
         with _checkpoints(path) as saver:
             is_whole = saver.conn.execute("PRAGMA integrity_check(1)").fetchone() == ("ok",)
-            return is_whole and saver.get(config) is not None
-    except (sqlite3.DatabaseError, ValueError, NotImplementedError):
+            return is_whole and build().compile(saver).get_state(config).created_at is not None
+    except (sqlite3.DatabaseError, ValueError, TypeError, LookupError, NotImplementedError):
         return False
 
 

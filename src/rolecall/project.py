@@ -98,6 +98,7 @@ class Project:
         llm: str | Llm | None = None,
         writer_llm: str | Llm | None = None,
         mile: MileSettings | bool = True,
+        chroma_url: str | None = None,
         all_events_marked: bool = False,
         max_tokens: int | None = None,
         max_cost: float | None = None,
@@ -116,6 +117,7 @@ class Project:
                 llm=llm_choice.parse(llm),
                 writer_llm=llm_choice.parse(writer_llm),
                 mile=mile,
+                chroma_url=chroma_url,
                 budget=Budget(max_tokens, max_cost),
                 on_progress=on_progress,
             )

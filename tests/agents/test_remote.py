@@ -36,7 +36,8 @@ def test_any_model_name_works_and_only_its_own_key_is_sent(provider, own_key, pr
     monkeypatch.setenv("OPENAI_BASE_URL", f"{server.url}/elsewhere")
     assert not extract(project, Llm(spec=f"{provider}:org/codex-pro:7b", base_url=server.url)).failed
     [asked] = server.asked
-    assert (asked.path, asked.body["model"]) == ("/v1/chat/completions", "org/codex-pro:7b")
+    path = "/api/chat" if provider == "ollama" else "/v1/chat/completions"
+    assert (asked.path, asked.body["model"]) == (path, "org/codex-pro:7b")
     sent = {value.removeprefix("Bearer ") for value in asked.headers.values() if "secret" in value}
     assert sent == ({f"secret-{provider}"} if own_key else set())
     assert not any(b"secret" in path.read_bytes() for path in project.folder.rglob("*") if path.is_file())
@@ -47,7 +48,7 @@ def test_any_model_name_works_and_only_its_own_key_is_sent(provider, own_key, pr
     [
         ("openai:m", "max_completion_tokens", "json_schema"),
         ("deepseek:m", "max_tokens", "json_object"),
-        ("ollama:m", "max_tokens", "json_schema"),
+        ("vllm:m", "max_tokens", "json_schema"),
         ("compatible:m", "max_tokens", None),
     ],
 )
@@ -56,6 +57,20 @@ def test_a_request_fits_its_provider(spec, cap, output, project, server):
     body = server.asked[0].body
     assert [name for name in body if name.startswith("max_")] == [cap]
     assert body.get("response_format", {}).get("type") == output
+
+
+def test_ollama_is_told_to_refuse_what_it_would_cut(project, server):
+    extract(project, Llm(spec="ollama:m", base_url=server.url))
+    server.model = lambda _: Raw("the input length exceeds the context length", status=400)
+    [document] = extract(project, Llm(spec="ollama:m", base_url=server.url, context=2048), [attack(1)])
+    assert "Give a larger --context" in document.error
+    first, second = (asked.body for asked in server.asked)
+    assert (first["truncate"], first["shift"], list(first["format"]["properties"])) == (
+        False,
+        False,
+        ["attacker", "place"],
+    )
+    assert (first["options"].get("num_ctx"), second["options"]["num_ctx"]) == (None, 2048)
 
 
 def test_an_azure_endpoint_comes_from_its_variable(project, server, monkeypatch):

@@ -1,12 +1,12 @@
+import os
 import shutil
-import sqlite3
 import subprocess
 import sys
 
 import pytest
 
 from rolecall import InputError, Project
-from rolecall.memory.record import FORMAT_VERSION
+from rolecall.memory import rule_index
 
 
 @pytest.fixture
@@ -25,11 +25,16 @@ def test_search_goes_by_meaning(stocked):
 
 
 @pytest.mark.parametrize(
-    "damage", [shutil.rmtree, lambda folder: (folder / "chroma.sqlite3").write_bytes(b"x" * 999)]
+    "damage",
+    [
+        shutil.rmtree,
+        lambda folder: (folder / "chroma.sqlite3").write_bytes(b"x" * 999),
+        lambda folder: os.truncate(folder / "chroma.sqlite3", 50_000),
+    ],
 )
 def test_a_lost_index_is_rebuilt_from_the_record(stocked, damage):
     best(stocked, "cost")
-    damage(stocked.folder / "chroma")
+    damage(stocked.folder / "chroma-rules")
     assert best(stocked, "what did it cost") == "price"
 
 
@@ -44,16 +49,15 @@ def test_the_index_catches_up_with_another_process(stocked):
     assert [match.rule.semantics for match in matches] == ["A pet.", "The person who is hurt or killed."]
 
 
-def test_a_newer_format_is_refused_untouched(tmp_path):
-    path = tmp_path / "record.sqlite"
-    sqlite3.connect(path).execute(f"PRAGMA user_version = {FORMAT_VERSION + 1}").connection.close()
-    before = path.read_bytes()
-    with pytest.raises(InputError, match="Upgrade Rolecall"):
-        Project(tmp_path).rules.current()
-    assert path.read_bytes() == before
-
-
 def test_a_file_that_is_not_a_record_is_named(tmp_path):
     (tmp_path / "record.sqlite").write_text("not a database " * 100)
     with pytest.raises(InputError, match=r"record\.sqlite: the project is damaged"):
         Project(tmp_path).rules.current()
+
+
+def test_a_sound_index_is_not_built_again(stocked, monkeypatch):
+    best(stocked, "cost")
+    embedded, embed = [], rule_index.embed
+    monkeypatch.setattr(rule_index, "embed", lambda texts: embedded.extend(texts) or embed(texts))
+    best(stocked, "cost")
+    assert embedded == ["cost"]

@@ -5,7 +5,19 @@ import sys
 
 import typer
 
-from rolecall.cli import bench, data, explain, extract, history, mile, optimize, options, review, rules
+from rolecall.cli import (
+    bench,
+    data,
+    doctor,
+    explain,
+    extract,
+    history,
+    mile,
+    optimize,
+    options,
+    review,
+    rules,
+)
 
 app = typer.Typer(
     help="Turn documents into a table of events, with rules learned from a few examples.",
@@ -14,7 +26,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for command in (optimize.optimize, extract.extract, history.trace):
+for command in (optimize.optimize, extract.extract, history.trace, doctor.doctor):
     app.command()(command)
 app.add_typer(explain.app)
 app.add_typer(data.app)
@@ -35,10 +47,10 @@ def main(arguments: list[str] | None = None) -> None:
             print(options.STOPPED, file=sys.stderr)
         raise
     except Exception as error:
-        from rolecall.core.errors import RolecallError
+        from rolecall.cli.display import printable
+        from rolecall.core.errors import for_user
 
-        if not isinstance(error, RolecallError | OSError):
+        if not (known := for_user(error)):
             raise
-        status = error.exit_status if isinstance(error, RolecallError) else 1
-        print(error if status == 3 else f"Error: {error}", file=sys.stderr)
-        sys.exit(status)
+        print(printable(str(known) if known.exit_status == 3 else f"Error: {known}"), file=sys.stderr)
+        sys.exit(known.exit_status)
