@@ -38,9 +38,11 @@ class Calibration(BaseModel):
     """How many held-out values it rests on."""
 
     @classmethod
-    def fit(cls, held_out: Sequence[Outcome]) -> "Calibration | None":
-        if len(held_out) < FEWEST_VALUES:
+    def fit(cls, given: Sequence[Outcome], rejected: Sequence[Outcome] = ()) -> "Calibration | None":
+        """The candidates that a model rejected follow the same curve, and there are several times as many."""
+        if len(given) < FEWEST_VALUES:
             return None
+        held_out = [*given, *rejected]
         roles = sorted({value.role for value, _ in held_out})
         features = np.array([[_log_odds(v), 1, *(v.role == role for role in roles)] for v, _ in held_out])
         right = np.array([outcome.right for outcome in held_out])
@@ -53,9 +55,7 @@ class Calibration(BaseModel):
             curvature = (features.T * fitted * (1 - fitted)) @ features + np.diag(stiffness)
             weights -= np.linalg.solve(curvature, gradient)
         slope, shift, *shifts = weights.round(4).tolist()
-        return cls(
-            slope=slope, shift=shift, roles=dict(zip(roles, shifts, strict=True)), values=len(held_out)
-        )
+        return cls(slope=slope, shift=shift, roles=dict(zip(roles, shifts, strict=True)), values=len(given))
 
     def applied(self, value: Argument) -> Argument:
         odds = self.slope * _log_odds(value) + self.shift + self.roles.get(value.role, 0)

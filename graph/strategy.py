@@ -67,9 +67,11 @@ class Strategy(BaseModel):
         others = {source: scale for source, scale in self.calibration.items() if source != "llm"}
         return self if llm == self.llm else self.model_copy(update={"calibration": others})
 
-    def measured(self, source: str, held_out: Sequence[Outcome]) -> "Strategy":
+    def measured(
+        self, source: str, held_out: Sequence[Outcome], rejected: Sequence[Outcome] = ()
+    ) -> "Strategy":
         """With that source's confidence calibrated on these values, or not at all if they are too few."""
-        scales = self.calibration | {source: Calibration.fit(held_out)}
+        scales = self.calibration | {source: Calibration.fit(held_out, rejected)}
         return self.model_copy(update={"calibration": {name: s for name, s in scales.items() if s}})
 
     def calibrated(self, arguments: list[Argument]) -> list[Argument]:

@@ -3,6 +3,7 @@
 import random
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 from statistics import median
 
 from rolecall.agents.extractor import Extractor
@@ -43,6 +44,10 @@ class HeldOut:
         found = ((m, _checked(m, rules, self.predictions[m.key].arguments)) for m in self.events)
         return [outcome for mention, values in found for outcome in outcomes(mention.event.arguments, values)]
 
+    def rejected(self) -> list[Outcome]:
+        found = (outcomes(m.event.arguments, self.predictions[m.key].alternatives) for m in self.events)
+        return list(chain.from_iterable(found))
+
 
 def revalidated(record: Record, labels: Sequence[Document], training: TrainingReport) -> Strategy:
     """Settles what needs no LLM call, if the model or the rules have changed."""
@@ -64,7 +69,7 @@ def _without_llm(
         certainty=median(certainties or [Strategy().certainty]),
         mile_checks=_helpful_checks(held_out, rules),
     )
-    return strategy.measured("mile", held_out.outcomes(strategy.rules_for_mile(rules)))
+    return strategy.measured("mile", held_out.outcomes(strategy.rules_for_mile(rules)), held_out.rejected())
 
 
 def with_llm(

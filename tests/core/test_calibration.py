@@ -31,3 +31,19 @@ def test_few_values_give_no_calibration_and_flawless_ones_no_certainty():
     assert Calibration.fit([outcome(0.5, True)] * 10) is None
     value = outcome(None, True).value
     assert 0.9 < Calibration.fit([Outcome(value, True)] * 30).applied(value).confidence < 0.99
+
+
+def test_rejected_candidates_steady_the_scale_but_are_not_enough_alone():
+    chance = random.Random(0)
+
+    def draw(count, low, high):
+        stated = (chance.uniform(low, high) for _ in range(count))
+        return [outcome(p, chance.random() < p / (2 - p)) for p in stated]
+
+    def error(scale):
+        return sum(abs(scale.applied(v).confidence - v.confidence / (2 - v.confidence)) for v, _ in later)
+
+    later, samples = draw(50, 0.3, 1), [(draw(30, 0.3, 1), draw(200, 0.01, 0.3)) for _ in range(20)]
+    alone = sum(error(Calibration.fit(given)) for given, _ in samples)
+    assert sum(error(Calibration.fit(*sample)) for sample in samples) < alone
+    assert Calibration.fit(draw(10, 0.3, 1), draw(200, 0.01, 0.3)) is None
