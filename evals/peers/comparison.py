@@ -80,6 +80,11 @@ def run(
         raise InputError(f"no system is named {unknown[0]!r}; choose from {', '.join(SYSTEMS)}")
     if llm.provider == "batch":
         raise InputError("A batch is answered elsewhere, so it cannot be timed. Give another --llm")
+    if llm.provider == "ollama":
+        raise InputError(
+            f"All systems must meet Ollama's OpenAI-style API. "
+            f"Give --llm vllm:{llm.model} --base-url {llm.address}"
+        )
     versions = {name: _version(name) for name in systems}
     if not llm.is_remote:
         _version("gguf")
