@@ -4,6 +4,8 @@ import json
 import os
 import shutil
 import signal
+import subprocess
+import sys
 import threading
 import time
 from collections import Counter
@@ -117,3 +119,23 @@ def test_ctrl_c_waits_for_no_reply_and_says_how_to_go_on(name, workplace, server
     released.set()
     assert finished_prompts(folder)
     assert run(folder, *command).status == 0
+
+
+def test_ctrl_c_ends_a_command_whose_model_keeps_the_interpreter_busy():
+    script = """
+import ctypes, threading
+from rolecall.cli.interrupts import stopping_at_once
+def keep_the_lock():
+    native = ctypes.PyDLL(None)
+    native.write(1, b"busy", 4)
+    native.sleep(100)
+with stopping_at_once(lambda: None):
+    (model := threading.Thread(target=keep_the_lock)).start()
+    model.join()
+"""
+    with subprocess.Popen(
+        [sys.executable, "-c", script], stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
+    ) as running:
+        running.stdout.read(4)
+        running.send_signal(signal.SIGINT)
+        assert running.communicate(timeout=60)[1] == "Stopped. Run the same command again to go on.\n"

@@ -14,10 +14,10 @@ from rolecall.cli import (
     history,
     mile,
     optimize,
-    options,
     review,
     rules,
 )
+from rolecall.cli.interrupts import STOPPED
 
 app = typer.Typer(
     help="Turn documents into a table of events, with rules learned from a few examples.",
@@ -44,7 +44,7 @@ def main(arguments: list[str] | None = None) -> None:
         app(arguments, prog_name="rolecall")
     except SystemExit as ended:
         if ended.code == 130:
-            print(options.STOPPED, file=sys.stderr)
+            print(STOPPED, file=sys.stderr)
         raise
     except Exception as error:
         from rolecall.cli.display import printable

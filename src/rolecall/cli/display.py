@@ -1,9 +1,7 @@
 """What commands print: data to stdout, progress to stderr. Users' text is never read as markup."""
 
 import logging
-import os
 import re
-import signal
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -14,7 +12,7 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.tree import Tree
 
-from rolecall.cli.options import STOPPED
+from rolecall.cli.interrupts import stopping_at_once
 from rolecall.core.rules import Rule, rule_lines
 from rolecall.core.scoring import Score
 from rolecall.graph.progress import OnProgress, Update
@@ -103,23 +101,13 @@ def live_progress() -> Iterator[OnProgress]:
             tasks[update.task], description=text, completed=update.done, total=update.total or 1
         )
 
-    def stop(*_: object) -> None:
-        # Every finished call is already in the record, so there is no need to wait for those under way.
-        try:
-            bars.stop()  # It fails if the signal came in the middle of a write.
-        finally:
-            os.write(2, f"{STOPPED}\n".encode())
-            os._exit(130)
-
     handler = logging.Handler()
     handler.emit = lambda record: note(record.getMessage())  # type: ignore[method-assign]
     logging.getLogger("rolecall").addHandler(handler)
-    earlier = signal.signal(signal.SIGINT, stop)
     try:
-        with bars:
+        with stopping_at_once(bars.stop), bars:
             yield show
     finally:
-        signal.signal(signal.SIGINT, earlier)
         logging.getLogger("rolecall").removeHandler(handler)
 
 

@@ -10,7 +10,6 @@ if TYPE_CHECKING:
     from rolecall.project import Project
 
 DEFAULT_PROJECT = Path("rolecall-project")
-STOPPED = "Stopped. Run the same command again to go on."
 
 ProjectDir = Annotated[Path, Option("--project", metavar="DIR", help="The project folder.")]
 AsJson = Annotated[bool, Option("--json", help="Report as JSON.")]
