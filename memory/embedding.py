@@ -2,42 +2,35 @@
 
 from collections.abc import Sequence
 from functools import cache
-from typing import Any
-
-import numpy as np
-from numpy.typing import NDArray
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 from rolecall.core.errors import RolecallError
-from rolecall.core.hub import model_source
+from rolecall.core.hub import cached_model
+
+if TYPE_CHECKING:
+    from rolecall.memory.minilm import MiniLm
 
 EMBEDDING_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
-_BATCH = 32
+
+# The event detector loads the same folder through transformers, so this fetches its files too.
+_FILES = ["config.json", "model.safetensors", "tokenizer.json", "tokenizer_config.json"]
 
 
 @cache
-def _load() -> tuple[Any, Any]:
-    import transformers
+def _load() -> "MiniLm":
+    from huggingface_hub import hf_hub_download
 
-    transformers.logging.set_verbosity_error()
-    transformers.logging.disable_progress_bar()
-    source = model_source(EMBEDDING_MODEL)
+    from rolecall.memory.minilm import MiniLm
+
     try:
-        tokenizer = transformers.AutoTokenizer.from_pretrained(source)
-        return tokenizer, transformers.AutoModel.from_pretrained(source, use_safetensors=True).eval()
-    except OSError as error:
+        folder = cached_model(EMBEDDING_MODEL)
+        if not (folder and all((folder / name).exists() for name in _FILES)):
+            [folder] = {Path(hf_hub_download(EMBEDDING_MODEL, name)).parent for name in _FILES}
+        return MiniLm(folder)
+    except (OSError, RuntimeError) as error:
         raise RolecallError(f"Could not load {EMBEDDING_MODEL} from the model hub: {error}") from None
 
 
-def embed(texts: Sequence[str]) -> NDArray[np.float32]:
-    """Unit vectors: the mean of each text's token states, as the model was trained to give."""
-    import torch
-
-    tokenizer, model = _load()
-    vectors = []
-    with torch.inference_mode():
-        for start in range(0, len(texts), _BATCH):
-            texts_now = list(texts[start : start + _BATCH])
-            batch = tokenizer(texts_now, padding=True, truncation=True, max_length=256, return_tensors="pt")
-            summed = (model(**batch).last_hidden_state * batch["attention_mask"].unsqueeze(-1)).sum(1)
-            vectors.append(torch.nn.functional.normalize(summed).numpy())
-    return np.concatenate(vectors)
+def embed(texts: Sequence[str]) -> list[list[float]]:
+    return _load().vectors(texts)

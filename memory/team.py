@@ -59,7 +59,7 @@ class TeamMemory:
             missing = [name for name in entries if name not in stored]
             for start in range(0, len(missing), _BATCH):
                 names = missing[start : start + _BATCH]
-                vectors = embed([document(entries[name]) for name in names]).tolist()
+                vectors = embed([document(entries[name]) for name in names])
                 labels = [{"owner": self._owner, "rule": _entry(entries[name])} for name in names]
                 _post(client, f"{rules}/add", ids=names, embeddings=vectors, metadatas=labels)
             if stale := stored - entries.keys():
@@ -74,7 +74,7 @@ class TeamMemory:
                 found = _post(
                     client,
                     f"{rules}/query",
-                    query_embeddings=embed(queries[start : start + _BATCH]).tolist(),
+                    query_embeddings=embed(queries[start : start + _BATCH]),
                     n_results=count,
                     where={"owner": {"$ne": self._owner}},
                     include=["metadatas", "distances"],
