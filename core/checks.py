@@ -218,10 +218,21 @@ def enforce(
     """One role's values after its checks, and what each check changed."""
     values, changes = of_role(answers, role), []
     for check in checks if values else ():
-        name, _, limit = check.partition("=")
-        checked = VOCABULARY[name].enforce(values, Scene(mention, answers, float(limit or 0)))
-        if checked != values and set(checked) != set(values):
+        if (checked := changed_by(check, values, mention, answers)) is not None:
             before, after = [v.text for v in values], [v.text for v in checked]
             changes.append(Change(role=role, check=check, before=before, after=after))
-            values = list({(v.start, v.end): v for v in checked}.values())
+            values = distinct(checked)
     return values, changes
+
+
+def changed_by(
+    check: str, values: list[Argument], mention: Mention, answers: Sequence[Argument]
+) -> list[Argument] | None:
+    """What one check makes of a role's values, or None if it leaves them as they are."""
+    name, _, limit = check.partition("=")
+    checked = VOCABULARY[name].enforce(values, Scene(mention, answers, float(limit or 0)))
+    return checked if checked != values and set(checked) != set(values) else None
+
+
+def distinct(values: Iterable[Argument]) -> list[Argument]:
+    return list({(value.start, value.end): value for value in values}.values())
