@@ -24,10 +24,7 @@ _MIGRATIONS = ["001_record.sql", "002_record.sql"]
 FORMAT_VERSION = len(_MIGRATIONS)
 
 
-_DAMAGED = (
-    "is damaged ({error}). Restore a copy, or save what is left with "
-    "`sqlite3 record.sqlite .recover` as docs/reliability.md shows"
-)
+_DAMAGED = "is damaged ({error}). Restore a copy. `rules export` and `review export` may still work"
 _NO_SPACE = "cannot be written ({error}). " + FREE_SPACE
 _READ_ONLY = "is read-only. To change it, work on a copy in a folder that you can write to"
 _FAULTS = {

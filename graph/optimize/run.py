@@ -69,9 +69,10 @@ def optimize(
     )
 
     def request() -> str:
-        """The task, asked of the rules as they now stand."""
-        rules = rule_store.rules()
-        return fingerprint(task, [rules.get(name) for name in examples])
+        """The task, and all that a run leaves in the project, as it now stands."""
+        rules, shown = rule_store.rules(), DemonstrationStore(record).get()
+        left = [(rules.get(name), shown.get(name)) for name in examples]
+        return fingerprint(task, left, Strategy.of(record).llm)
 
     if earlier := RunLog.report_of(record, request()):
         result = OptimizeReport.model_validate_json(earlier).model_copy(

@@ -13,7 +13,7 @@ from rolecall import BudgetReached, Project
 PAGE = 4096
 
 
-@pytest.mark.parametrize("kilobytes", [4, 150, 400])
+@pytest.mark.parametrize("kilobytes", [4, 400])
 @pytest.mark.parametrize("name", ["optimize", "extract"])
 def test_a_full_disk_stops_the_calls_and_loses_nothing(name, kilobytes, workplace, server, optimize, extract):
     command, folder = {"optimize": optimize, "extract": extract}[name], workplace

@@ -139,6 +139,13 @@ def test_optimize_after_a_stop_and_a_change_is_as_if_begun_afresh(change, projec
     assert [run.status for run in project.runs()] == ["done", "stopped"]
 
 
+def test_going_back_to_earlier_labels_shows_those_to_the_model_again(project, server, llm):
+    for labels in (attacks(3), [attack(7), attack(8)], attacks(3)):
+        project.optimize(labels, llm=llm, mile=False)
+    project.extract([attack(5)])
+    assert ("On day 2" in server.asked[-1].prompt, "On day 7" in server.asked[-1].prompt) == (True, False)
+
+
 @pytest.mark.parametrize("change", [{"spec": "vllm:other"}, {"spec": "llamacpp:scripted"}, {"window": 3}, {}])
 def test_a_cached_reply_serves_only_the_same_model_and_prompt(change, project, server, llm):
     server.model = lambda _: {"attacker": ["rebels"], "place": []}
