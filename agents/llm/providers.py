@@ -79,6 +79,8 @@ class Llm(BaseModel):
     base_url: str | None = None
     window: int | None = Field(None, ge=1)
     """Words that the model reads on each side of a trigger."""
+    demonstrations: bool | None = None
+    """Whether a type's labelled events go in the prompt. A small model may gain nothing from them."""
     context: int | None = Field(None, ge=256)
     """Tokens that the model's context holds."""
     timeout: float | None = Field(None, gt=0)
@@ -134,6 +136,10 @@ class Llm(BaseModel):
     @property
     def radius(self) -> int:
         return self.window or self.profile.window
+
+    @property
+    def shows_labels(self) -> bool:
+        return self.profile.demonstrations if self.demonstrations is None else self.demonstrations
 
     @property
     def width(self) -> int:
