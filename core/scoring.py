@@ -3,14 +3,16 @@
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
-import numpy as np
-from numpy.typing import NDArray
 from pydantic import BaseModel
 
 from rolecall.core.documents import Argument
 from rolecall.core.schema import fold
+
+if TYPE_CHECKING:  # Every command imports this module, and few need NumPy.
+    import numpy as np
+    from numpy.typing import NDArray
 
 RESAMPLES = 1000
 FEWEST_FOR_INTERVAL = 5
@@ -122,8 +124,10 @@ def score(per_document: Sequence[Counts], *, with_interval: bool = True) -> Scor
     )
 
 
-def resampled_f1(per_document: Sequence[Counts]) -> NDArray[np.float64]:
+def resampled_f1(per_document: Sequence[Counts]) -> "NDArray[np.float64]":
     """F1 on bootstrap samples of documents. The seed is fixed, so two systems meet the same samples."""
+    import numpy as np
+
     correct = np.array([c.correct for c in per_document])
     size = np.array([c.predicted + c.gold for c in per_document])
     random = np.random.default_rng(0)
@@ -131,7 +135,9 @@ def resampled_f1(per_document: Sequence[Counts]) -> NDArray[np.float64]:
     return np.array([200 * correct[rows].sum() / max(size[rows].sum(), 1) for rows in samples])
 
 
-def interval(samples: NDArray[np.float64]) -> tuple[float, float]:
+def interval(samples: "NDArray[np.float64]") -> tuple[float, float]:
+    import numpy as np
+
     low, high = np.percentile(samples, [2.5, 97.5])
     return round(float(low), 2), round(float(high), 2)
 

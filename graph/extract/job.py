@@ -5,8 +5,6 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from langchain_core.tools import BaseTool
-
 from rolecall.agents.extractor import Extractor
 from rolecall.agents.finder import Finder
 from rolecall.agents.llm.client import Client
@@ -15,9 +13,10 @@ from rolecall.core.evidence import Found, Result
 from rolecall.graph.extract.plan import Plan
 from rolecall.graph.extract.trace import Tally
 from rolecall.graph.progress import OnProgress
-from rolecall.tools.mile_extract import mile_tool
 
 if TYPE_CHECKING:
+    from langchain_core.tools import BaseTool
+
     from rolecall.mile.detection.detector import Detector
 
 
@@ -41,8 +40,9 @@ class Job:
         return Detector(self.plan.models)
 
     @cached_property
-    def mile(self) -> BaseTool:
+    def mile(self) -> "BaseTool":
         from rolecall.mile.predictor import Predictor
+        from rolecall.tools.mile_extract import mile_tool
 
         return mile_tool(Predictor.load(self.plan.models))
 

@@ -122,7 +122,7 @@ def _report(result: "Extraction", *, to_stdout: bool, as_json: bool) -> None:
     reused = f" {result.reused} were done already." if result.reused else ""
     display.say(
         f"{result.total} documents with {result.using}, {len(result.errors)} failed.{reused} "
-        f"{result.events} events. {display.describe_usage(result.usage)}",
+        f"{result.events} events. {result.usage}",
         stderr=True,
     )
     raise typer.Exit(1 if result.errors else 0)
