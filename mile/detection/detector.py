@@ -27,7 +27,7 @@ from rolecall.mile.detection.manifest import (
 )
 from rolecall.mile.results import OnProgress
 
-_FORMAT = 1
+_FORMAT = 2
 _EXAMPLES = "examples.safetensors"
 
 

@@ -44,9 +44,9 @@ def negatives(
 ) -> tuple[list[Example], float | None]:
     """The words that count against an event, and the share of trigger words that the labels mark.
 
-    An unmarked word counts in full only where the user says that every event is marked. Elsewhere it may
-    be an event that nobody marked. So a word loses only by being marked less often than triggers are at
-    large, which takes many thorough labels to tell (after Elkan and Noto, 2008).
+    An unmarked word may be an event that nobody marked. Many thorough labels show how often that is so, and
+    a word then loses only by being marked less often than triggers are at large (after Elkan and Noto,
+    2008). With other labels it counts only where the user says that every event is marked, and then in full.
     """
     candidates = [lexicon.candidates([document.text])[0] for document in labels]
     share = _marked_share(triggers, candidates)
@@ -72,7 +72,9 @@ def _unmarked(
 
     taken = {position for t in triggers for position in range(t.word.start, t.word.end)}
     free = [word for word in words if taken.isdisjoint(range(word.start, word.end))]
-    if document.events == [] or (document.all_events_marked and len(triggers) == len(document.events or [])):
+    # Even people who mean to mark every event miss many, so a measured doubt outranks their word.
+    is_complete = document.all_events_marked and len(triggers) == len(document.events or []) and not doubt
+    if document.events == [] or is_complete:
         return (Example(document.text, word, None) for word in free)
     # People mark a word once and pass over its repeats, so a document has one say about each word.
     chosen, uses = {spelled(t.word) for t in triggers}, Counter(map(spelled, free))

@@ -79,6 +79,19 @@ def test_many_thorough_labels_show_which_words_are_seldom_triggers(detect):
     assert detect(labels, "Militants attacked Basra. A road was hit by snow.") == [[("attack", "attacked")]]
 
 
+def test_many_labels_that_are_said_to_be_complete_may_still_miss_events(detect):
+    places = itertools.product(ATTACKERS, PLACES, range(9))
+    labels = [
+        label(
+            f"The {who} attacked {where} on day {day}. A man died. Police arrested a suspect.",
+            [("attack", "attacked"), ("death", "died"), ("arrest", "arrested")][number % 3],
+            all_events_marked=True,
+        )
+        for number, (who, where, day) in enumerate(itertools.islice(places, 200))
+    ]
+    assert detect(labels, "The rebels attacked Basra on day 3.") == [[("attack", "attacked")]]
+
+
 def test_phrases_and_scripts_without_spaces_are_triggers_too(detect):
     labels = [
         label("Gunmen opened fire on the crowd.", ("attack", "opened fire")),
