@@ -16,7 +16,6 @@ from rolecall.cli.interrupts import stopping_at_once
 from rolecall.core.rules import Rule, rule_lines
 from rolecall.core.scoring import Score
 from rolecall.graph.progress import OnProgress, Update
-from rolecall.memory.calls import Usage
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _BARS = 12
@@ -62,10 +61,6 @@ def print_rule(title: str, rule: Rule) -> None:
 def with_interval(score: Score) -> str:
     interval = score.interval and f"95% interval {score.interval[0]:.1f} to {score.interval[1]:.1f}"
     return f"{score.f1:.1f} ({interval or 'too few documents for an interval'})"
-
-
-def describe_usage(usage: Usage) -> str:
-    return str(usage)
 
 
 @contextmanager
