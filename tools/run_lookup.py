@@ -151,6 +151,11 @@ def _first(record: Record, about: Subjects, count: int) -> tuple[list[Found], li
         if len(candidates) > MOST_SCANNED
         else "the results"
     )
+    if not found and (mentioning := list(islice(about.mentions(record), _LISTED))):
+        raise InputError(
+            f"{quoted(about.words)} stands in the text of {', '.join(mentioning)}, "
+            f"but is no such value in {scope}"
+        )
     if not found and about.words:
         raise InputError(f"{quoted(about.words)} is not a document, a role, or a value extracted in {scope}")
     if not found:

@@ -80,6 +80,13 @@ class Subjects:
             " ".join(self.words), event_type=kind
         )
 
+    def mentions(self, record: Record) -> Iterator[str]:
+        """The documents whose text has the words, extracted or not."""
+        for name in self.candidates(record)[:MOST_SCANNED] if self.words else []:
+            document = Listing(record).get(name)
+            if document and all(ground(document.text, words) for words in self.words):
+                yield name
+
     def events(self, record: Record) -> Iterator[Found]:
         """In the current results, corrections included. With words, only events with such a value."""
         listing, corrections = Listing(record), Corrections(record)

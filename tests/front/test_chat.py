@@ -63,6 +63,11 @@ def test_what_the_record_lacks_is_not_answered(lookup, ask):
     assert (answer.found, answer.documents, answer.versions) == (False, [], [])
 
 
+def test_words_that_were_not_extracted_are_still_located(ask):
+    answer = ask("list_results", "witnesses", "attack-11")
+    assert answer.text.startswith('"witnesses" stands in the text of attack-11, but is no such value')
+
+
 def test_a_name_from_an_earlier_question_yields_to_a_new_one(ask, project, server):
     with project.chat() as conversation:
         server.model = lambda _: call("explain_why", about=["Homs", "attack-10"])

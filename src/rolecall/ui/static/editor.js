@@ -144,7 +144,7 @@ export function createEditor({ onChange, onDone, goTo, inTurn }) {
     if (!span || (!isTrigger && stop.value == null)) return [];
     const title = isTrigger ? event.type : `${stop.role} of ${event.type}`;
     const mark = { start: span.start, end: span.end, title, isCurrent: stop === at, onclick: () => draw(stop) };
-    if (isTrigger) return { ...mark, kind: "trigger", label: event.type.split(".").at(-1) };
+    if (isTrigger) return { ...mark, kind: "trigger", label: event.type };
     if (stop.event !== at.event) return { ...mark, kind: "other" };
     return { ...mark, kind: "value", label: stop.role, hue: hueOf(rolesOf(event).indexOf(stop.role)) };
   }
