@@ -2,18 +2,15 @@
 
 import logging
 import socket
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from uuid import uuid4
-
-import regex
 
 from rolecall.core import leaks
 from rolecall.core.documents import Document, mentions
 from rolecall.core.errors import InputError, RolecallError
 from rolecall.core.fingerprint import fingerprint
 from rolecall.core.schema import Schema
-from rolecall.core.text import sentences
 from rolecall.memory import consent
 from rolecall.memory.labels import LabelStore
 from rolecall.memory.record import Record
@@ -25,9 +22,6 @@ log = logging.getLogger(__name__)
 
 _URL, _MARK = "chroma_url", "team_mark"
 _BORROWED_A_ROLE = 6
-_QUOTATION = 5
-"""This many words in a row, shared with a document, are taken to be quoted from it."""
-_WORD = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]|[\p{L}\p{M}\p{N}--\p{Han}]+", regex.V1)
 
 
 def is_on(record: Record) -> bool:
@@ -119,25 +113,13 @@ def _unquoting(record: Record, labels: Sequence[Document]) -> Iterator[RuleVersi
     """The current rules, less each sentence that quotes a labelled document or has a name from its labels."""
     versions = RuleStore(record).current()
     prose = [text for version in versions for text in version.rule.prose.values()]
-    in_rules, said = _runs(prose), " ".join(prose).casefold()
-    quoted = {run for document in labels for run in _runs([document.text]) & in_rules}
+    in_rules, said = leaks.word_runs(prose), " ".join(prose).casefold()
+    quoted = {run for document in labels for run in leaks.word_runs([document.text]) & in_rules}
     names = leaks.example_names(list(mentions(labels)), record.schema.model_dump_json(exclude_defaults=True))
     names = {name for name in names if name.casefold() in said}
-
-    def unquoted(text: str) -> str:
-        parts = (text[start:end] for start, end in sentences(text))
-        return leaks.without("".join(part for part in parts if not _runs([part]) & quoted), names)
-
     for version in versions:
-        kept = {level: unquoted(text) for level, text in version.rule.prose.items()}
+        kept = {level: leaks.without(text, names, quoted) for level, text in version.rule.prose.items()}
         yield version.model_copy(update={"rule": version.rule.changed(**kept)})
-
-
-def _runs(texts: Iterable[str]) -> set[tuple[str, ...]]:
-    split = (_WORD.findall(text.casefold()) for text in texts)
-    return {
-        tuple(words[at : at + _QUOTATION]) for words in split for at in range(len(words) - _QUOTATION + 1)
-    }
 
 
 def _owner(record: Record) -> str:
