@@ -88,7 +88,7 @@ class Extractor:
 
 def demonstrates(llm: Llm, reasoning: bool) -> bool:
     """HERO as published shows no labelled event."""
-    return llm.profile.demonstrations and not reasoning
+    return llm.shows_labels and not reasoning
 
 
 def long_passages(text: str, llm: Llm) -> list[Range]:

@@ -14,7 +14,7 @@ from rolecall.agents.tool_choice import choose_tool, describe_tools, tool_reques
 from rolecall.agents.writer_prompts import agent_opening, refine_request, seed_request
 from rolecall.core.documents import Mention
 from rolecall.core.evidence import Failure
-from rolecall.core.leaks import example_names, without
+from rolecall.core.leaks import example_names, without, word_runs
 from rolecall.core.rules import Revision, Rule
 from rolecall.core.schema import EventType
 from rolecall.memory.runs import ToolCall
@@ -74,14 +74,18 @@ class RuleWriter:
         return calls, None
 
     def cleaned(self, written: dict[str, Any], roles: Sequence[str]) -> Draft:
-        """The sentences for these roles, less any that names an example's answer."""
-        names = example_names(self.examples, f"{self.name} {self.kind.model_dump_json()}")
+        """The sentences for these roles, less any that names an example's answer or quotes its text."""
+        schema_text = f"{self.name} {self.kind.model_dump_json()}"
+        names = example_names(self.examples, schema_text)
+        quoted = word_runs({mention.document.text for mention in self.examples}) - word_runs([schema_text])
         draft = {}
         for role, rule in by_name(written, roles).items():
             levels = by_name(rule, self.levels) if isinstance(rule, dict) else {}
             if not levels or not all(isinstance(text, str) for text in levels.values()):
                 raise BadReply(f"the rules for {role} were not sentences under {', '.join(self.levels)}")
-            draft[role] = {level: kept for level, text in levels.items() if (kept := without(text, names))}
+            draft[role] = {
+                level: kept for level, text in levels.items() if (kept := without(text, names, quoted))
+            }
         return draft
 
     def _refinement(self, rules: Mapping[str, Rule], roles: Sequence[str], feedback: str) -> Request:

@@ -4,7 +4,6 @@ import math
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-import numpy as np
 from pydantic import BaseModel
 
 from rolecall.core import scoring
@@ -40,6 +39,8 @@ class Calibration(BaseModel):
     @classmethod
     def fit(cls, given: Sequence[Outcome], rejected: Sequence[Outcome] = ()) -> "Calibration | None":
         """The candidates that a model rejected follow the same curve, and there are several times as many."""
+        import numpy as np
+
         if len(given) < FEWEST_VALUES:
             return None
         held_out = [*given, *rejected]
@@ -64,6 +65,8 @@ class Calibration(BaseModel):
 
 def expected_error(by_document: Sequence[Sequence[Outcome]]) -> tuple[float, tuple[float, float]] | None:
     """Expected calibration error over equal bins, and its 95% interval. None if no value has a confidence."""
+    import numpy as np
+
     gaps, sizes = np.zeros((len(by_document), BINS)), np.zeros(len(by_document))
     for row, found in enumerate(by_document):
         for value, right in found:

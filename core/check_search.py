@@ -1,13 +1,13 @@
 """Learns checks by trying the vocabulary on stored answers, which costs no LLM call."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import NamedTuple
 
 from rolecall.core import scoring
-from rolecall.core.checks import VOCABULARY, enforce, in_order, name_of
+from rolecall.core.checks import VOCABULARY, changed_by, distinct, in_order, name_of
 from rolecall.core.documents import Argument, Mention
 from rolecall.core.schema import fold
 from rolecall.core.scoring import Counts
@@ -15,6 +15,7 @@ from rolecall.core.scoring import Counts
 Cell = tuple[str, str]
 """An event type and one of its roles."""
 Plan = dict[Cell, tuple[str, ...]]
+Tally = Callable[[Cell, tuple[str, ...]], Counts]
 
 # A few answers can flatter any check, so it must also hold for the labels themselves.
 LABELS_KEPT = 0.85
@@ -45,12 +46,36 @@ class Scope(NamedTuple):
     candidates: list[str]
 
 
+class _Values:
+    """One role's values in one example. Most checks change nothing, so each is tried on them only once."""
+
+    def __init__(self, example: Answered, gold: list[Argument], values: list[Argument]) -> None:
+        self._example, self._gold, self._values = example, gold, values
+        self._next: dict[str, _Values | None] = {}
+        self._counts = scoring.count(gold, values)
+
+    def counts(self, checks: Sequence[str]) -> Counts:
+        now = self
+        for check in checks if self._values else ():
+            now = (now._next[check] if check in now._next else now._try(check)) or now
+        return now._counts
+
+    def _try(self, check: str) -> "_Values | None":
+        example = self._example
+        checked = changed_by(check, self._values, example.mention, example.answers)
+        self._next[check] = None if checked is None else _Values(example, self._gold, distinct(checked))
+        return self._next[check]
+
+
 class CheckSearch:
     """A greedy search. A check is tried on all roles, on each role name across types, and on each role."""
 
     def __init__(self, examples: Sequence[Answered], start: Plan, locked: Collection[Cell] = ()) -> None:
         self._examples, self._start = examples, start
-        self._counts, self._labels_kept = cache(self._count), cache(self._count_labels_kept)
+        self._values = cache(self._unchecked)
+        self._roles = defaultdict(list)
+        for kind, role in start:
+            self._roles[kind].append(role)
         free = sorted(cell for cell in start if cell not in locked)
         shared = defaultdict(list)
         for cell in free:
@@ -67,12 +92,16 @@ class CheckSearch:
         for index in range(len(self._examples)) if among is None else sorted(among):
             by_type[self._examples[index].mention.event.type].append(index)
 
-        @cache
-        def tally(cell: Cell, checks: tuple[str, ...]) -> Counts:
-            return scoring.total(self._counts(index, cell[1], checks) for index in by_type[cell[0]])
+        def tallies(*, of_labels: bool) -> Tally:
+            values = {
+                (kind, role): [self._values(index, role, of_labels) for index in by_type[kind]]
+                for kind, role in self._start
+            }
+            return cache(lambda cell, checks: scoring.total([v.counts(checks) for v in values[cell]]))
 
+        tally, labels_kept = tallies(of_labels=False), tallies(of_labels=True)
         scopes = [
-            Scope(cells, needed, [check for check in candidates if self._holds(check, cells, by_type)])
+            Scope(cells, needed, [check for check in candidates if _holds(check, cells, labels_kept)])
             for cells, needed, candidates in self._scopes
         ]
         plan = dict(self._start)
@@ -90,29 +119,24 @@ class CheckSearch:
 
     def counts(self, index: int, plan: Plan) -> Counts:
         kind = self._examples[index].mention.event.type
-        return scoring.total(self._counts(index, cell[1], plan[cell]) for cell in plan if cell[0] == kind)
-
-    def _holds(self, check: str, cells: Sequence[Cell], by_type: Mapping[str, list[int]]) -> bool:
-        labels = scoring.total(
-            self._labels_kept(i, role, check) for kind, role in cells for i in by_type[kind]
+        return scoring.total(
+            self._values(index, role, False).counts(plan[kind, role]) for role in self._roles[kind]
         )
-        enough = LABELS_BEHIND_A_FILTER if VOCABULARY[name_of(check)].filters else 1
-        return labels.gold >= enough and labels.correct >= LABELS_KEPT * labels.gold
 
-    def _count(self, index: int, role: str, checks: tuple[str, ...]) -> Counts:
-        example = self._examples[index]
-        values, _ = enforce(checks, role, example.mention, example.answers)
-        return scoring.count(scoring.of_role(example.mention.event.arguments, role), values)
-
-    def _count_labels_kept(self, index: int, role: str, check: str) -> Counts:
+    def _unchecked(self, index: int, role: str, of_labels: bool) -> _Values:
         mention = self._examples[index].mention
-        values, _ = enforce([check], role, mention, mention.event.arguments)
-        return scoring.count(scoring.of_role(mention.event.arguments, role), values)
+        example = Answered(mention, mention.event.arguments) if of_labels else self._examples[index]
+        gold = scoring.of_role(mention.event.arguments, role)
+        return _Values(example, gold, scoring.of_role(example.answers, role))
 
 
-def _best_move(
-    plan: Plan, scopes: Sequence[Scope], tally: Callable[[Cell, tuple[str, ...]], Counts]
-) -> Plan | None:
+def _holds(check: str, cells: Sequence[Cell], labels_kept: Tally) -> bool:
+    labels = scoring.total(labels_kept(cell, (check,)) for cell in cells)
+    enough = LABELS_BEHIND_A_FILTER if VOCABULARY[name_of(check)].filters else 1
+    return labels.gold >= enough and labels.correct >= LABELS_KEPT * labels.gold
+
+
+def _best_move(plan: Plan, scopes: Sequence[Scope], tally: Tally) -> Plan | None:
     now = {cell: tally(cell, checks) for cell, checks in plan.items()}
     # F1 rises exactly when right answers gained exceed this share of all answers gained.
     toll = max(scoring.total(now.values()).f1, 1) / 200

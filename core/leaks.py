@@ -1,7 +1,7 @@
-"""Keeps the examples' own answers out of the rules learned from them."""
+"""Keeps the examples' own answers and words out of the rules learned from them."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import regex
 
@@ -13,6 +13,14 @@ _CAPITALISED = regex.compile(r"\p{Lu}[\p{L}\p{M}.]+(?:[ -]\p{Lu}[\p{L}\p{M}.]+)*
 _ARTICLE = regex.compile(r"^(?:the|an?)\s+", regex.I)
 _LONG_PHRASE = 3
 _RECURRING = 3
+_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}"
+_QUOTATION = {
+    regex.compile(rf"[[\p{{L}}\p{{M}}\p{{N}}]--[{_UNSPACED}]]+", regex.V1): 5,
+    regex.compile(f"[{_UNSPACED}]"): 8,
+}
+"""So many words, or characters of a script with no spaces, in a row are taken to be quoted."""
+
+Run = tuple[str, ...]
 
 
 def example_names(examples: Sequence[Mention], schema_text: str) -> set[str]:
@@ -35,10 +43,16 @@ def example_names(examples: Sequence[Mention], schema_text: str) -> set[str]:
     return {name for name in names if not ground(schema_text, name)}
 
 
-def without(rule_text: str, names: set[str]) -> str:
-    """The rule, less each sentence that has one of the names."""
+def word_runs(texts: Iterable[str]) -> set[Run]:
+    split = ((unit.findall(text.casefold()), size) for text in texts for unit, size in _QUOTATION.items())
+    return {tuple(units[at : at + size]) for units, size in split for at in range(len(units) - size + 1)}
+
+
+def without(rule_text: str, names: set[str], quoted: set[Run]) -> str:
+    """The rule, less each sentence that has one of the names or runs. So no document can dictate a rule."""
     parts = (rule_text[start:end] for start, end in sentences(rule_text))
-    return "".join(part for part in parts if not any(_has(part, name) for name in names)).strip()
+    kept = (p for p in parts if not (any(_has(p, name) for name in names) or word_runs([p]) & quoted))
+    return "".join(kept).strip()
 
 
 def _has(sentence: str, name: str) -> bool:

@@ -2,7 +2,6 @@
 
 import mimetypes
 import socket
-import sqlite3
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
@@ -74,7 +73,7 @@ def _app(project: Project, access: Access) -> FastAPI:
         lifespan=lifespan,
     )
     app.middleware("http")(access.guard)
-    for kind in (RolecallError, ValidationError, RequestValidationError, OSError, sqlite3.OperationalError):
+    for kind in (RolecallError, ValidationError, RequestValidationError, OSError):
         app.add_exception_handler(kind, _report)
     app.post("/ticket")(access.redeem)
     app.include_router(document_routes.router(project), prefix="/api")
