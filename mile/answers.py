@@ -82,7 +82,7 @@ def _after_rivals(reader: Reader, candidate: Argument, kept: Sequence[Argument])
         and (other.role, candidate.role) not in reader.layout.overlapping_roles
     ]
     # Few labels miss most of the pairs that can overlap.
-    if not (rivals and reader.settings.priors and reader.layout.roles_per_pass > 1):
+    if not (rivals and reader.settings.priors) or reader.layout.few_labels:
         return candidate
     return candidate.model_copy(update={"confidence": round(_probability(candidate) * (1 - max(rivals)), 4)})
 
@@ -100,7 +100,7 @@ def choose_threshold(reader: Reader, held_out: Sequence[Labelled]) -> float:
     if reader.settings.threshold is not None:
         return reader.settings.threshold
     # A calibrated model's F1 peaks at a threshold of half that F1, which is lower with few labels.
-    usual = 0.15 if reader.layout.roles_per_pass == 1 else 0.25
+    usual = 0.15 if reader.layout.few_labels else 0.25
     if not held_out:
         return usual
     results = {t: counts(reader, held_out, t) for t in _THRESHOLDS}

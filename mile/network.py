@@ -12,6 +12,7 @@ from rolecall.mile import hardware
 from rolecall.mile.answers import Reading
 from rolecall.mile.backbone import Backbone
 from rolecall.mile.generator import TemplateFiller
+from rolecall.mile.habits import Habits
 from rolecall.mile.passages import Passage, Reader
 from rolecall.mile.pointer import Pointer
 from rolecall.mile.selection import Selector
@@ -48,7 +49,9 @@ class Network(nn.Module):
             memory, _ = self._joined(memory, candidates, selector)
         return self.head.loss(self.model, passages, memory)
 
-    def read(self, mentions: Sequence[Mention], selector: Selector, dtype: torch.dtype) -> list[Reading]:
+    def read(
+        self, mentions: Sequence[Mention], selector: Selector, habits: Habits | None, dtype: torch.dtype
+    ) -> list[Reading]:
         settings, entries = self.reader.settings, selector.database.entries
         candidates = [selector.select(m, settings.final_selection, self._candidates) for m in mentions]
         readings = [
@@ -65,7 +68,9 @@ class Network(nn.Module):
                     for passage, rows in zip(batch, chosen, strict=True):
                         readings[asked[passage]].instances = [entries[row].instance for row in rows]
                 for passage, roles in zip(batch, self.head.read(self.model, batch, memory), strict=True):
-                    readings[asked[passage]].roles += roles
+                    readings[asked[passage]].roles += [
+                        habits.weighed(passage.mention, role) if habits else role for role in roles
+                    ]
         return readings
 
     @property

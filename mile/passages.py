@@ -19,6 +19,8 @@ from rolecall.mile.vocabulary import Vocabulary, Word, trigger_words
 SPAN_WORDS = (14, 64)
 """Bounds on the longest answer, which otherwise follows the labels."""
 
+_ENOUGH_EVENTS = 300
+
 _MARKS = 8
 """Room for the trigger's marks."""
 
@@ -27,6 +29,7 @@ class Layout(BaseModel):
     """What the labels decide about the shape of questions and answers."""
 
     roles_per_pass: int
+    events: int = 0
     longest_span: int
     most_values: dict[str, int]
     """By role. Roles of one name share it across types, since one type's labels are few."""
@@ -34,6 +37,10 @@ class Layout(BaseModel):
     """By role, among the events that fill it."""
     overlapping_roles: list[tuple[str, str]] = []
     """Pairs of roles whose values overlap in some label, as a drug does with its treatment."""
+
+    @property
+    def few_labels(self) -> bool:
+        return self.roles_per_pass == 1 and self.events < _ENOUGH_EVENTS
 
     @staticmethod
     def of(labelled: Sequence[Mention], roles_per_pass: int) -> "Layout":
@@ -47,6 +54,7 @@ class Layout(BaseModel):
                 counts[role].append(count)
         return Layout(
             roles_per_pass=roles_per_pass,
+            events=len(labelled),
             longest_span=min(max(*lengths, SPAN_WORDS[0]), SPAN_WORDS[1]),
             most_values={role: max(seen) for role, seen in counts.items()},
             mean_values={role: sum(seen) / len(seen) for role, seen in counts.items()},
@@ -97,7 +105,7 @@ class Reader:
 
     def words(self, mention: Mention) -> list[Word]:
         """The event's window. Few labels cannot teach the model to judge distant words, so it is narrower."""
-        radius = self.settings.window_words or (20 if self.layout.roles_per_pass == 1 else 30)
+        radius = self.settings.window_words or (20 if self.layout.few_labels else 30)
         text = mention.document.text
         return self.vocabulary.words(text, window(text, mention.event.trigger, radius))
 

@@ -30,6 +30,7 @@ class Predictor:
         self.settings: MileSettings = manifest.settings
         self.report: TrainingReport = manifest.report
         self._fingerprint, self._files = manifest.fingerprint, manifest.files(folder)
+        self._habits = manifest.habits
         with storage.damage_reported(folder):
             database = InstanceDatabase.load(self._files / storage.INSTANCES)
             backbone = Backbone.blank(self._files)
@@ -39,7 +40,7 @@ class Predictor:
             self._network = Network(backbone, reader)
             load_model(self._network, self._files / storage.WEIGHTS)
         precision = precision or self.settings.precision
-        if precision == "auto" and manifest.layout.roles_per_pass == 1:
+        if precision == "auto" and manifest.layout.few_labels:
             # A model trained on few labels wins by thin margins, and int8 costs it one or two points of F1.
             self._dtype = hardware.training_type(precision)
         else:
@@ -62,7 +63,7 @@ class Predictor:
         predictions = []
         for at in range(0, len(mentions), _CHUNK):
             chunk = mentions[at : at + _CHUNK]
-            readings = self._network.read(chunk, self._selector, self._dtype)
+            readings = self._network.read(chunk, self._selector, self._habits, self._dtype)
             predictions += [
                 answers.decide(self._network.reader, mention, reading, self.report.threshold)
                 for mention, reading in zip(chunk, readings, strict=True)

@@ -24,7 +24,7 @@ class MileSettings(BaseModel):
     window_words: int = Field(
         0,
         ge=0,
-        description="Words read on each side of the trigger. 0 means 20 with one role a pass, else 30.",
+        description="Words read on each side of the trigger. 0 means 20 with few labels, else 30.",
     )
     passage_tokens: int = Field(
         256, ge=32, description="Most tokens of text in a pass. Longer text is read in overlapping passes."
@@ -33,7 +33,8 @@ class MileSettings(BaseModel):
         0, ge=0, description="Roles asked in one pass. 0 means one with few labels, and otherwise 12."
     )
     priors: bool = Field(
-        True, description="Weigh a span's length, its distance from the trigger, and other roles' claims."
+        True,
+        description="Weigh a span's length and place, how often its role is filled, and other roles' claims.",
     )
     most_values: int = Field(
         0, ge=0, description="Most values for a role. 0 means as many as the labels or the template show."
@@ -119,7 +120,7 @@ _PLAIN = MileSettings(
 
 PRESETS = {
     "fast": MileSettings(),
-    "accurate": MileSettings(window_words=45, epochs=5, frozen_layers=0),
+    "accurate": MileSettings(roles_per_pass=1, epochs=2, batch_size=16),
     "plain-pointer": _PLAIN,
     "plain-generate": _PLAIN.model_copy(update={"head": "generate"}),
 }

@@ -14,6 +14,7 @@ from torch import Tensor
 from rolecall.core.errors import InputError, describe
 from rolecall.core.files import write_text
 from rolecall.core.schema import Schema
+from rolecall.mile.habits import Habits
 from rolecall.mile.passages import Layout
 from rolecall.mile.results import TrainingReport
 from rolecall.mile.settings import MileSettings
@@ -34,6 +35,7 @@ class Manifest(BaseModel):
     settings: MileSettings
     event_schema: Schema
     layout: Layout
+    habits: Habits | None = None
     report: TrainingReport
 
     def files(self, folder: Path) -> Path:

@@ -18,6 +18,7 @@ from rolecall.core.documents import Mention
 from rolecall.core.errors import RolecallError
 from rolecall.mile import answers, hardware, storage
 from rolecall.mile.answers import Labelled, Reading
+from rolecall.mile.habits import Habits
 from rolecall.mile.instances import InstanceDatabase
 from rolecall.mile.network import Network
 from rolecall.mile.passages import Passage
@@ -77,7 +78,8 @@ class Trainer:
             for note in self._fit(phase, selector, moments):
                 on_progress(before + self.position.step, sum(sizes), note)
             if phase.predicts:
-                readings = [found.reading for found in self._read(phase, selector)]
+                habits = Habits.of([self.labelled[event] for event in phase.events], self.settings)
+                readings = [found.reading for found in self._read(phase, selector, habits)]
                 self.position.held_out |= dict(zip(phase.held_out, readings, strict=True))
             self.position.phase, self.position.step, self.best, moments = number + 1, 0, {}, {}
         self._clock()
@@ -154,9 +156,9 @@ class Trainer:
         batches = [passages[at : at + size] for at in range(0, len(passages), size)]
         return random.sample(batches, len(batches))
 
-    def _read(self, phase: Phase, selector: Selector) -> list[Labelled]:
+    def _read(self, phase: Phase, selector: Selector, habits: Habits | None = None) -> list[Labelled]:
         held_out = [self.labelled[event] for event in phase.held_out]
-        return list(map(Labelled, held_out, self.network.read(held_out, selector, self.dtype)))
+        return list(map(Labelled, held_out, self.network.read(held_out, selector, habits, self.dtype)))
 
     def _stalled(self, phase: Phase, selector: Selector) -> bool:
         reader, position = self.network.reader, self.position

@@ -19,6 +19,7 @@ from rolecall.core.schema import Schema
 from rolecall.mile import answers, hardware, storage
 from rolecall.mile.answers import Labelled
 from rolecall.mile.backbone import Backbone
+from rolecall.mile.habits import Habits
 from rolecall.mile.instances import InstanceDatabase
 from rolecall.mile.network import Network
 from rolecall.mile.passages import Layout, Passage, Reader
@@ -94,6 +95,7 @@ def _train(
         settings=settings,
         event_schema=schema,
         layout=reader.layout,
+        habits=Habits.of(labelled, settings),
         report=_report(labelled, scored, passages, reader, position),
     )
     files = manifest.files(folder)
