@@ -61,7 +61,7 @@ def optimize(
     task = fingerprint(
         settings,
         adviser.identity if adviser and method.uses_tools else None,
-        [(model.identity, model.radius, model.context) for model in (llm, writer_llm)],
+        [(model.identity, model.radius, model.context, model.shows_labels) for model in (llm, writer_llm)],
         [
             (schema.types[name], [(m.key, m.document.text, m.event) for m in examples[name].all])
             for name in examples
