@@ -17,7 +17,9 @@ _CONTEXT = 8192
 
 
 def on_llama_server(local: Llm, address: str) -> Llm:
-    return Llm(spec=f"llamacpp:{local.model}", base_url=address, window=local.radius)
+    """With the settings that suit the local model."""
+    spec = f"llamacpp:{local.model}"
+    return Llm(spec=spec, base_url=address, window=local.radius, demonstrations=local.shows_labels)
 
 
 @contextmanager
