@@ -23,6 +23,8 @@ class Strategy(BaseModel):
     mile_f1: float | None = None
     llm_f1: float | None = None
     """Each side's own latest estimate, for when they have not met on the same events."""
+    mile_f1_high: float | None = None
+    """The top of MILE's interval. The LLM costs more and its estimate flatters it, so it must pass this."""
     llm: str | None = None
     """The LLM that was scored."""
     types: list[str] = []
@@ -54,8 +56,11 @@ class Strategy(BaseModel):
         elif new.mile_f1 is None:
             new.best, new.why = "llm", "there are too few labels to compare it with MILE"
         else:
-            new.best = "mile" if new.mile_f1 >= new.llm_f1 else "llm"
-            new.why = f"MILE's estimate is {new.mile_f1:.1f}, and the rules' is {new.llm_f1:.1f}"
+            high = new.mile_f1_high or new.mile_f1
+            new.best = "mile" if high >= new.llm_f1 else "llm"
+            new.why = (
+                f"MILE's estimate is {new.mile_f1:.1f} (up to {high:.1f}), and the rules' is {new.llm_f1:.1f}"
+            )
         return new
 
     def system_for(self, named_llm: str | None) -> System:

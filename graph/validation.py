@@ -63,9 +63,11 @@ def _without_llm(
 ) -> Strategy:
     held_out = HeldOut.of(labels, training)
     certainties = [prediction.certainty for prediction in held_out.predictions.values()]
+    estimate = training.estimate
     strategy = strategy.updated(
         types=sorted({mention.event.type for mention in mentions(labels)}),
-        mile_f1=training.estimate.f1 if training.estimate else None,
+        mile_f1=estimate.f1 if estimate else None,
+        mile_f1_high=estimate.interval[1] if estimate and estimate.interval else None,
         certainty=median(certainties or [Strategy().certainty]),
         mile_checks=_helpful_checks(held_out, rules),
     )

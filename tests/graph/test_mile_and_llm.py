@@ -7,6 +7,7 @@ from scripted import Raw, attack, attacks, careless, values, write_jsonl
 
 import rolecall
 from rolecall import InputError, MileSettings, Schema
+from rolecall.graph.strategy import Strategy
 
 BACKBONE = "sentence-transformers/all-MiniLM-L6-v2"
 SMALL = {"backbone": BACKBONE, "frozen_layers": 4, "folds": 2, "fewest_steps": 30, "learning_rate": 1e-3}
@@ -100,3 +101,8 @@ def test_optimize_does_not_replace_a_model_trained_on_more_labels(project, llm):
     trained = project.train_mile(attacks(24), UNTRAINED)
     assert project.optimize(attacks(3), llm=llm).mile is None
     assert project.optimize(attacks(24), llm=llm).mile.training == trained.training
+
+
+@pytest.mark.parametrize(("llm_f1", "best"), [(25, "mile"), (31, "llm")])
+def test_apart_the_llm_must_pass_the_top_of_miles_interval(llm_f1, best):
+    assert Strategy(types=["attack"], mile_f1=20, mile_f1_high=30).updated(llm_f1=llm_f1).best == best
