@@ -63,7 +63,7 @@ def pinned(span: Span) -> str:
 
 
 def nearest(places: Sequence[Span], trigger: Span | None) -> Span:
-    return min(places, key=lambda span: span.distance(trigger))
+    return places[0] if len(places) == 1 else min(places, key=lambda span: span.distance(trigger))
 
 
 def _places(value: str, text: str) -> list[Span]:

@@ -155,7 +155,7 @@ def _event(written: _Event, text: str, origin: str, absent: Absent) -> Event:
             continue
         span = span or Span.of(text, 0, 0)
         arguments.append(
-            Argument(role=argument.role, confidence=argument.confidence, source=argument.source, **dict(span))
+            Argument(role=argument.role, confidence=argument.confidence, source=argument.source, **vars(span))
         )
     fields = dict(written.model_extra or {})
     ours = _take(fields, _EVENT_KEYS)

@@ -228,9 +228,10 @@ def _event(
         distances = (nearest(places, mention).distance(mention) for *_, places in values if places)
         return mention.start in taken, sum(distances)
 
-    trigger = min(triggers[0][1], key=rank, default=None) if triggers else None
+    mentions = triggers[0][1] if triggers else []
+    trigger = min(mentions, key=rank) if len(mentions) > 1 else next(iter(mentions), None)
     arguments = [
-        {"role": role, **(dict(nearest(places, trigger)) if places else {"text": value})}
+        {"role": role, **(vars(nearest(places, trigger)) if places else {"text": value})}
         for role, value, places in values
     ]
-    return {"type": str(kind), "trigger": trigger and dict(trigger), "arguments": arguments}
+    return {"type": str(kind), "trigger": trigger and vars(trigger), "arguments": arguments}
