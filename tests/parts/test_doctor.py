@@ -10,7 +10,9 @@ from scripted import Raw, attacks, careless
 from rolecall import BudgetReached, Llm, diagnose
 from rolecall.agents.llm.conversion import converted_folder
 from rolecall.core.hub import cached_model
-from rolecall.memory.embedding import EMBEDDING_MODEL, embed
+from rolecall.doctor.models import DETECTOR_ENCODER
+from rolecall.memory.embedding import embed
+from rolecall.mile.detection.encoder import PRETRAINED, Encoder
 
 
 def finding(diagnosis, check):
@@ -38,7 +40,7 @@ def test_it_makes_no_project_and_downloads_nothing(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "hub"))
     diagnosis = diagnose(tmp_path / "new")
-    for check in ("llm", "embedding model", "MILE's backbone"):
+    for check in ("llm", "embedding model", "MILE's backbone", "detector's encoder"):
         assert "--download" in finding(diagnosis, check).fix
     assert diagnosis.ok
     assert not list(tmp_path.iterdir())
@@ -73,25 +75,27 @@ def test_faults_in_a_project_are_found(tmp_path, project, server, llm, monkeypat
 
 def test_cached_models_load_without_asking_the_hub(server, monkeypatch):
     embed(["This fills the cache."])
+    Encoder.pretrained()
+    assert DETECTOR_ENCODER == PRETRAINED
     monkeypatch.setenv("HF_ENDPOINT", server.url)
     program = (
-        "from rolecall.memory.embedding import *; from rolecall.mile.backbone import Backbone; "
-        "embed(['text']); Backbone.pretrained(EMBEDDING_MODEL)"
+        "from rolecall.memory.embedding import *; from rolecall.mile.detection.encoder import *; "
+        "embed(['text']); Encoder.pretrained()"
     )
     subprocess.run([sys.executable, "-c", program], check=True, timeout=120)
     assert server.paths == []
 
 
 def test_a_download_that_was_stopped_does_not_count(tmp_path, monkeypatch):
-    repository = tmp_path / f"models--{EMBEDDING_MODEL.replace('/', '--')}"
+    repository = tmp_path / f"models--{PRETRAINED.replace('/', '--')}"
     (snapshot := repository / "snapshots" / "abc").mkdir(parents=True)
     (repository / "refs").mkdir()
     (repository / "refs" / "main").write_text("abc")
     monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path))
     for name in ("config.json", "model.safetensors", "vocab.json", "merges.txt"):
-        assert cached_model(EMBEDDING_MODEL) is None
+        assert cached_model(PRETRAINED) is None
         (snapshot / name).touch()
-    assert cached_model(EMBEDDING_MODEL) == snapshot
+    assert cached_model(PRETRAINED) == snapshot
 
 
 def test_model_folders_with_one_name_share_no_conversion_or_reply(tmp_path, monkeypatch):

@@ -9,8 +9,10 @@ from rolecall.core.errors import RolecallError
 from rolecall.core.hub import cached_model
 from rolecall.doctor.finding import Finding, attempt, failed, ok, warning
 from rolecall.memory.consent import without_secrets
-from rolecall.memory.embedding import EMBEDDING_MODEL, embed
-from rolecall.mile.settings import MileSettings
+from rolecall.memory.embedding import EMBEDDING_MODEL, cached_files, embed
+
+DETECTOR_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
+"""Named again here, as the detector's own module loads PyTorch."""
 
 _GREETING = Request(
     [{"role": "user", "content": 'Reply with this JSON object: {"ready": "yes"}'}],
@@ -35,19 +37,17 @@ def llm(check: str, chosen: Llm, *, download: bool) -> Finding:
 
 
 def embedding(*, download: bool) -> Finding:
-    is_here = bool(cached_model(EMBEDDING_MODEL))
+    is_here = bool(cached_files())
     return _downloaded("embedding model", EMBEDDING_MODEL, is_here, lambda: embed(["text"]), download)
 
 
-def backbone(*, download: bool) -> Finding:
-    name = MileSettings().backbone
-
+def backbone(check: str, name: str, *, download: bool) -> Finding:
     def fetch() -> object:
         from rolecall.mile.backbone import Backbone
 
         return Backbone.pretrained(name)
 
-    return _downloaded("MILE's backbone", name, bool(cached_model(name)), fetch, download)
+    return _downloaded(check, name, bool(cached_model(name)), fetch, download)
 
 
 def _downloaded(check: str, name: str, is_here: bool, fetch: Callable[[], object], download: bool) -> Finding:

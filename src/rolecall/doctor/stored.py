@@ -4,10 +4,9 @@ from collections.abc import Iterator
 
 from rolecall import sharing
 from rolecall.core.errors import InputError
-from rolecall.core.hub import cached_model
 from rolecall.doctor.finding import Finding, attempt, failed, ok, warning
 from rolecall.graph.strategy import Strategy, mile_folder
-from rolecall.memory.embedding import EMBEDDING_MODEL
+from rolecall.memory.embedding import cached_files
 from rolecall.memory.record import Record
 from rolecall.memory.rule_index import FOLDER, RuleIndex
 from rolecall.memory.rule_store import RuleStore
@@ -22,7 +21,7 @@ def findings(record: Record) -> Iterator[Finding]:
         yield warning("project", f"{record.folder} is read-only", "To change it, work on a copy")
     else:
         yield ok("project", f"{record.folder} is whole, and has {rules} rules")
-        if rules and cached_model(EMBEDDING_MODEL):
+        if rules and cached_files():
             fix = f"Delete {record.folder / FOLDER}. It is built again from the project"
             yield attempt("rule memory", lambda: _index(record), fix)
     yield from _unfinished(record)
