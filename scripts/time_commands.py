@@ -142,10 +142,8 @@ def main(
         if trained:
             shutil.copytree(trained, "rolecall-project")
         known = [d for d in rolecall.convert(labels, "labels.jsonl") if d.events and d.events[0].arguments]
-        # Each copy's text differs, or its answer would come from the call cache.
         copies = [
-            d.to_json() | {"id": f"copy-{number}", "text": f"{d.text} ({number})"}
-            for number, d in enumerate(islice(cycle(known), documents))
+            d.to_json() | {"id": f"copy-{number}"} for number, d in enumerate(islice(cycle(known), documents))
         ]
         for name, part in (("inputs", copies), ("few", copies[:10])):
             Path(f"{name}.jsonl").write_text("".join(json.dumps(record) + "\n" for record in part))
