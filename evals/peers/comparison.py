@@ -5,6 +5,7 @@ import tempfile
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from http import HTTPStatus
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 
@@ -19,9 +20,9 @@ from rolecall.core.evaluation import Comparison, evaluate
 from rolecall.core.files import write_text
 from rolecall.core.fingerprint import fingerprint
 from rolecall.core.schema import Schema
-from rolecall.evals.peers.loopback import free_port
+from rolecall.evals.peers.loopback import completion, free_port, listening
 from rolecall.evals.peers.relay import Call, Stage, relay
-from rolecall.evals.peers.serving import served
+from rolecall.evals.peers.serving import at_address, served
 from rolecall.evals.peers.task import System, Task
 from rolecall.evals.sampling import of_types, stratified
 from rolecall.graph.progress import OnProgress, Update
@@ -162,13 +163,23 @@ class _Contest:
         )
         inputs = [_unanswered(document) for document in self.gold]
         if not (folder / _DONE).exists():
-            # One event first, so that importing libraries is in no system's time.
-            warm_up = [_warm_up(mentions(inputs)[0].event.type)]
-            with tempfile.TemporaryDirectory() as scratch:
-                self._hand_on(name, Path(scratch))
-                self._once(name, "warming up", Path(scratch), lambda task: system.extract(task, warm_up))
+            self._warm_up(name)
             self._hand_on(name, folder)
         return self._once(name, "extracting", folder, lambda task: system.extract(task, inputs))
+
+    def _warm_up(self, name: str) -> None:
+        """One event that the LLM never sees, so that importing libraries is in no system's time."""
+        text, kind = "It happened in Lima.", mentions(self.gold)[0].event.type
+        document = Document(id="warm-up", text=text, events=[Event(type=kind, trigger=Span.of(text, 3, 11))])
+        with (
+            tempfile.TemporaryDirectory() as scratch,
+            listening(lambda *_: (HTTPStatus.OK, completion({})), self._port()) as address,
+        ):
+            self._hand_on(name, Path(scratch))
+            self._system(name).extract(self._task(at_address(self.llm, address), Path(scratch)), [document])
+
+    def _task(self, llm: Llm, folder: Path) -> Task:
+        return Task(llm, Schema().covering(self.labels), self.labels, folder / _LEARNED)
 
     def _hand_on(self, name: str, folder: Path) -> None:
         """Each stage works in a copy of what was learned, so it finds no other's replies in a cache."""
@@ -187,9 +198,7 @@ class _Contest:
             with served(self.llm) as llm:
                 stage = Stage(folder / "calls", lambda calls: self.on_progress(Update(name, doing, calls)))
                 with relay(llm, stage, self._port()) as relayed:
-                    results = work(
-                        Task(relayed, Schema().covering(self.labels), self.labels, folder / _LEARNED)
-                    )
+                    results = work(self._task(relayed, folder))
                     done = _Done(seconds=stage.clock, calls=stage.calls, results=results or [])
             write_text(folder / _DONE, done.model_dump_json())
         return _Done.model_validate_json((folder / _DONE).read_bytes())
@@ -227,11 +236,6 @@ def _content(documents: Sequence[Document]) -> list[object]:
 def _unanswered(document: Document) -> Document:
     events = [event.model_copy(update={"arguments": []}) for event in document.events or []]
     return document.model_copy(update={"events": events})
-
-
-def _warm_up(kind: str) -> Document:
-    text = "It happened in Lima."
-    return Document(id="warm-up", text=text, events=[Event(type=kind, trigger=Span.of(text, 3, 11))])
 
 
 def _interval(seconds_per_event: float, calls: Sequence[Call]) -> tuple[float, float] | None:

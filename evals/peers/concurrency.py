@@ -13,11 +13,10 @@ from rolecall.core.documents import mentions
 from rolecall.core.files import write_text
 from rolecall.core.formats import read_results
 from rolecall.evals.mile_bench import measure
-from rolecall.evals.peers.loopback import Headers, listening
+from rolecall.evals.peers.loopback import Headers, completion, listening
 
 _SCHEMA = "types:\n  attack:\n    roles: [attacker, place]\n"
-_ANSWER = {"role": "assistant", "content": json.dumps({"attacker": ["rebels"], "place": ["Homs"]})}
-_REPLY = json.dumps({"choices": [{"index": 0, "finish_reason": "stop", "message": _ANSWER}]})
+_REPLY = completion({"attacker": ["rebels"], "place": ["Homs"]})
 
 
 class Throughput(BaseModel):

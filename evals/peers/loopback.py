@@ -47,6 +47,11 @@ def listening(answer: Answer, port: int = 0) -> Iterator[str]:
             server.shutdown()
 
 
+def completion(answer: dict[str, Any]) -> str:
+    message = {"role": "assistant", "content": json.dumps(answer)}
+    return json.dumps({"choices": [{"index": 0, "finish_reason": "stop", "message": message}]})
+
+
 def free_port() -> int:
     with socket.create_server((HOST, 0)) as probe:
         return int(probe.getsockname()[1])

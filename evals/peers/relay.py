@@ -20,6 +20,7 @@ from rolecall.core.errors import RolecallError
 from rolecall.core.files import write_text
 from rolecall.core.fingerprint import fingerprint
 from rolecall.evals.peers.loopback import Headers, listening
+from rolecall.evals.peers.serving import at_address
 
 # These say nothing about the system that asked, so they stop the run and do not count against it.
 _OUTAGES = (401, 403, 404, 429, 502, 503, 504)
@@ -110,5 +111,5 @@ def relay(llm: Llm, stage: Stage, port: int) -> Iterator[Llm]:
         httpx2.Client(trust_env=not on_this_machine, timeout=llm.timeout or profile.timeout) as client,
         listening(answer, port) as address,
     ):
-        yield llm.model_copy(update={"base_url": address})
+        yield at_address(llm, address)
     stage.check()

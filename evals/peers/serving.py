@@ -16,10 +16,12 @@ from rolecall.evals.peers.loopback import HOST, free_port
 _CONTEXT = 8192
 
 
-def on_llama_server(local: Llm, address: str) -> Llm:
-    """With the settings that suit the local model."""
-    spec = f"llamacpp:{local.model}"
-    return Llm(spec=spec, base_url=address, window=local.radius, demonstrations=local.shows_labels)
+def at_address(llm: Llm, address: str) -> Llm:
+    """A local model is then behind llama-server, with the settings that suit it."""
+    if llm.is_remote:
+        return llm.model_copy(update={"base_url": address})
+    spec = f"llamacpp:{llm.model}"
+    return Llm(spec=spec, base_url=address, window=llm.radius, demonstrations=llm.shows_labels)
 
 
 @contextmanager
@@ -46,7 +48,7 @@ def served(llm: Llm) -> Iterator[Llm]:
                     log.seek(0)
                     raise RolecallError(f"llama-server stopped: {log.read().decode(errors='replace')[-500:]}")
                 time.sleep(0.1)
-            yield on_llama_server(llm, f"http://{HOST}:{port}/v1")
+            yield at_address(llm, f"http://{HOST}:{port}/v1")
         finally:
             server.kill()
 

@@ -23,8 +23,6 @@ HINT = "Drop the article."
 def anyone(asked):
     """Answers each system in its own format. DSPy keeps the article unless it is shown labels or told."""
     opening, shelled = asked.body["messages"][0]["content"], r"the (\w+) \*\*shelled\*\* (\w+)"
-    if "Lima" in asked.prompt:
-        return {"attacker": [], "place": []}
     if "responds in JSON" in opening:
         attacker, place = re.findall(shelled, asked.prompt)[-1]
         return {"extractions": [{"attacker": attacker}, {"place": place}, {"place": "Atlantis"}]}
@@ -64,9 +62,8 @@ def test_slow_systems_get_fewer_types_with_ours_beside_them_and_a_second_run_mak
         ("paper", 1): (3, 50, 30),
     }
     assert found["paper", 1]["against_rolecall"]["difference"] == -50
-    warm_ups = sum("Lima" in asked.prompt for asked in server.asked)
     counted = sum(r["prompt_tokens"] + r["output_tokens"] + r["optimizer_tokens"] for r in found.values())
-    assert counted == 110 * (len(server.asked) - warm_ups)
+    assert counted == 110 * len(server.asked)
     server.asked.clear()
     assert (rows(bench("rolecall,paper", "--limit", 6, "--slow-types", 1)), server.asked) == (found, [])
 
@@ -96,7 +93,7 @@ def test_the_peers_get_the_labels_the_trigger_and_our_grounding(bench, server):
     for asked in server.asked:
         sent = json.dumps(asked.body["messages"])
         assert all(f"On day {number}," in sent for number in range(3))
-        assert len(set(re.findall(r"day ([4-8])", sent))) <= 1
+        assert len(set(re.findall(r"day ([4-8])", sent))) == 1
         assert (asked.body["response_format"]["type"], asked.body["temperature"]) == ("json_schema", 0)
         assert (asked.body["max_tokens"], asked.body["model"]) == (400, Llm().model)
 
@@ -124,7 +121,7 @@ def test_an_unusable_reply_fails_its_event_and_an_outage_stops_the_run(bench, se
     server.asked.clear()
     row = rows(bench(system))[system, 2]
     assert (row["failed"], row["f1"], row["output_tokens"]) == (2, 88.89, 100)
-    assert sum("Lima" not in asked.prompt for asked in server.asked) == 2
+    assert len(server.asked) == 2
 
 
 def test_a_stopped_stage_keeps_its_time_and_replays_each_call_once(tmp_path):

@@ -198,7 +198,7 @@ def bench_peers(
     with blame("--llm"):
         chosen = Llm(spec=llm, base_url=None if is_local else base_url)
         if is_local and base_url:
-            chosen = serving.on_llama_server(chosen, base_url)
+            chosen = serving.at_address(chosen, base_url)
     # The peers print as they work.
     with display.live_progress() as on_progress, redirect_stdout(sys.stderr):
         rows = comparison.run(
