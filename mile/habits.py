@@ -1,4 +1,4 @@
-"""What counting the labels shows: where values lie, how long they are, and which roles are filled.
+"""What counting the labels shows: where values lie, how they begin and run, and which roles are filled.
 
 A network soon knows a small training set by heart, and so never learns these weak cues.
 """
@@ -15,7 +15,7 @@ from rolecall.core.text import Range, sentence_around, window, words
 from rolecall.mile.answers import RoleReading
 from rolecall.mile.settings import MileSettings
 
-_WEIGHT = 0.5
+_ZONE_WEIGHT, _LENGTH_WEIGHT, _FILLED_WEIGHT = 0.5, 0.25, 0.5
 """The network has learned part of each cue, so the full weight would count it twice."""
 
 _TRACE = 1e-3
@@ -25,17 +25,20 @@ _GAPS = (2, 6, 14)
 """Words from the trigger that part the zones within its sentence."""
 _ON_TRIGGER, _OTHER_SENTENCE = len(_GAPS) + 1, len(_GAPS) + 2
 _RADIUS = 25
+_LONGEST_WORD = 30
 _LONG = 6
 """Values of this many words or more count as one length."""
 
 
 class Habits(BaseModel):
-    """Log odds, each relative to a usual labelled value."""
+    """What each cue adds to a candidate's log odds."""
 
     zone: list[float]
     length: list[float]
     filled: dict[str, dict[str, float]]
     """By type and role, for the roles that the labels fill."""
+    first_word: dict[str, float] = {}
+    """For the words that labels leave just outside a value, as they may an article."""
 
     @staticmethod
     def of(labelled: Sequence[Mention], settings: MileSettings) -> "Habits | None":
@@ -45,20 +48,30 @@ class Habits(BaseModel):
         held = Counter(_zone(mention, (value.start, value.end)) for mention, value in values)
         room = Counter(_zone(mention, word) for mention in labelled for word in _nearby(mention))
         density = held.total() / max(room.total(), 1)
-        zone = [log((held[z] + 1) / (room[z] * density + 1)) for z in range(_OTHER_SENTENCE + 1)]
+        zone = [
+            _ZONE_WEIGHT * log((held[z] + 1) / (room[z] * density + 1)) for z in range(_OTHER_SENTENCE + 1)
+        ]
         lengths = Counter(_length(value) for _, value in values)
-        length = [log(lengths[n] + 1) for n in range(_LONG)]
-        return Habits(zone=_centred(zone, held), length=_centred(length, lengths), filled=_filled(labelled))
+        length = [_LENGTH_WEIGHT * log(lengths[n] + 1) for n in range(_LONG)]
+        return Habits(
+            zone=_centred(zone, held),
+            length=_centred(length, lengths),
+            filled=_filled(labelled),
+            first_word=_first_words(values),
+        )
 
     def weighed(self, mention: Mention, reading: RoleReading) -> RoleReading:
         """Moves probability among the candidates and the empty answer."""
         filled = self.filled.get(mention.event.type, {}).get(reading.role, 0)
         before = [found.confidence or 0 for found in reading.candidates]
         odds = [
-            self.zone[_zone(mention, (found.start, found.end))] + self.length[_length(found)] + filled
+            self.zone[_zone(mention, (found.start, found.end))]
+            + self.length[_length(found)]
+            + filled
+            + self.first_word.get(_first_word(found), 0)
             for found in reading.candidates
         ]
-        after = [share * exp(_WEIGHT * odd) for share, odd in zip(before, odds, strict=True)]
+        after = [share * exp(odd) for share, odd in zip(before, odds, strict=True)]
         total, new_total = sum(before) + reading.empty, sum(after) + reading.empty
 
         def moved(share: float, new_share: float) -> float:
@@ -94,6 +107,17 @@ def _length(value: Argument) -> int:
     return len(value.text.split(maxsplit=_LONG - 1)[1:])
 
 
+def _first_word(value: Argument) -> str:
+    return "".join(value.text.split()[:1]).lower()
+
+
+def _first_words(values: Sequence[tuple[Mention, Argument]]) -> dict[str, float]:
+    inside = Counter(_first_word(value) for _, value in values)
+    before = (m.document.text[max(value.start - _LONGEST_WORD, 0) : value.start] for m, value in values)
+    outside = Counter(word.lower() for text in before for word in text.split()[-1:])
+    return {word: log((inside[word] + 1) / (inside[word] + count + 1)) for word, count in outside.items()}
+
+
 def _centred(odds: list[float], counts: Counter[int]) -> list[float]:
     mean = sum(odds[at] * count for at, count in counts.items()) / max(counts.total(), 1)
     return [odd - mean for odd in odds]
@@ -106,5 +130,5 @@ def _filled(labelled: Sequence[Mention]) -> dict[str, dict[str, float]]:
     usual = log((fills.total() + 1) / (asked - fills.total() + 1))
     found: dict[str, dict[str, float]] = {kind: {} for kind in events}
     for (kind, role), count in sorted(fills.items()):
-        found[kind][role] = log((count + 1) / (events[kind] - count + 1)) - usual
+        found[kind][role] = _FILLED_WEIGHT * (log((count + 1) / (events[kind] - count + 1)) - usual)
     return found

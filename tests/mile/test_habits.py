@@ -39,6 +39,23 @@ def test_two_sure_values_of_one_role_both_stay_sure():
     assert all(found.confidence > 0.8 for found in reading.candidates)
 
 
+def test_a_word_that_labels_leave_outside_a_value_is_left_out():
+    def prefers_the_bare_name(seller):
+        labels = [
+            document(str(n), "An old Ann Berg sold it.", "trade.sell", "sold", seller=seller)
+            for n in range(3)
+        ]
+        bare, whole = weighed(
+            "seller",
+            "Tom Hall junior",
+            "old Tom Hall junior",
+            habits=Habits.of(mentions(labels), MileSettings()),
+        )
+        return bare > whole
+
+    assert prefers_the_bare_name("Ann Berg") and not prefers_the_bare_name("old Ann")
+
+
 def test_place_does_not_count_without_a_trigger():
     near, far = weighed("seller", "Ivan", "Omar", trigger=None)
     assert near == far
