@@ -7,7 +7,7 @@ from itertools import islice
 from typing import Any
 
 from rolecall.agents.extractor import long_passages
-from rolecall.agents.finder_prompts import NONE, trigger_request, type_request
+from rolecall.agents.finder_prompts import NONE, sentence_request, trigger_request, type_request
 from rolecall.agents.llm.client import Client, Question
 from rolecall.agents.llm.messages import BadReply, Reply, by_name
 from rolecall.core.documents import Document, Span
@@ -36,11 +36,16 @@ class Finder:
 
     def questions(self, document: Document) -> list[Question[list[Found]]]:
         text, llm, questions = document.text, self._client.llm, []
-        for sentences in passages(text, 2 * llm.radius) if self._triggered else []:
-            request = trigger_request([text[start:end] for start, end in sentences], self._triggered)
-            questions.append(
-                Question(request, partial(_triggers, text, sentences, self._triggered), document.id)
-            )
+        types = self._triggered
+        runs = passages(text, 2 * llm.radius) if types else []
+        if llm.provider == "local":
+            for sentence in dict.fromkeys(sentence for run in runs for sentence in run):
+                request = sentence_request(text[slice(*sentence)], types)
+                questions.append(Question(request, partial(_trigger, text, sentence, types), document.id))
+        else:
+            for run in runs:
+                request = trigger_request([text[start:end] for start, end in run], types)
+                questions.append(Question(request, partial(_triggers, text, run, types), document.id))
         for start, end in long_passages(text, llm) if self._whole and text.strip() else []:
             request = type_request(text[start:end], self._whole)
             questions.append(Question(request, partial(_type, self._whole), document.id))
@@ -88,6 +93,19 @@ def _triggers(text: str, sentences: Sequence[Range], types: Collection[str], rep
         if trigger := next((place for place in places if place not in taken), None):
             found.append(Found(kind, trigger, _finding(reply.probability("trigger", word))))
     return found
+
+
+def _trigger(text: str, sentence: Range, types: Collection[str], reply: Reply) -> list[Found]:
+    """The grammar has held the reply to its shape."""
+    answer = reply.as_object()
+    if "trigger" not in answer:
+        return []
+    trigger = ground(text, answer["trigger"], None, sentence)
+    if trigger is None:
+        raise BadReply(f"the trigger {answer['trigger'][:80]!r} is not in the text")
+    return [
+        Found(_known(answer["type"], types), trigger, _finding(reply.probability("type", answer["type"])))
+    ]
 
 
 def _places(text: str, word: str, within: Range) -> list[Span]:

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from scripted import Raw, attack, values
 
 from rolecall import InputError, Llm, Schema
-from rolecall.agents.finder_prompts import trigger_request
 from rolecall.agents.llm.grammar import lark_grammar
+from rolecall.agents.llm.messages import Reply
 from rolecall.core.text import passages, words
 
 SCHEMA = Schema.model_validate({"types": {"attack": ["attacker", "place"], "crash": ["casualties"]}})
@@ -102,17 +102,33 @@ def test_raw_text_needs_types_to_look_for(project):
     assert not project.exists
 
 
-def test_the_local_grammar_allows_only_the_texts_words_and_the_schemas_types():
-    tokenizer = llguidance.LLTokenizer("byte")
-    grammar = lark_grammar(trigger_request(["A bus crashed.", "It burned."], SCHEMA.types))
+def test_the_local_llm_classifies_each_sentence_once_under_a_grammar(project, monkeypatch):
+    tokenizer, asked = llguidance.LLTokenizer("byte"), []
 
-    def allows(sentence, trigger, kind):
-        matcher = llguidance.LLMatcher(tokenizer, grammar, log_level=0)
-        reply = json.dumps({"events": [{"sentence": sentence, "trigger": trigger, "type": kind}]})
-        return matcher.consume_tokens(tokenizer.tokenize_str(reply)) and matcher.is_accepting()
+    def allows(request, answer):
+        matcher = llguidance.LLMatcher(tokenizer, lark_grammar(request), log_level=0)
+        return matcher.consume_tokens(tokenizer.tokenize_str(json.dumps(answer))) and matcher.is_accepting()
 
-    assert allows("1", "crashed", "crash")
-    assert not any(allows(*e) for e in [("3", "bus", "crash"), ("1", "cras", "crash"), ("1", "bus", "fire")])
+    class Scripted:
+        def __init__(self, *_):
+            pass
+
+        def complete(self, request, _):
+            asked.append(sentence := request.messages[-1]["content"])
+            answer = {"type": "crash", "trigger": "crashed"} if "crashed" in sentence else {"type": "other"}
+            assert allows(request, answer)
+            assert not allows(request, {"type": "crash", "trigger": "cras"})
+            assert not allows(request, {"type": "repair", "trigger": sentence.split()[0]})
+            return Reply(text=json.dumps(answer))
+
+    monkeypatch.setattr("rolecall.agents.llm.local.LocalBackend", Scripted)
+    lines = [f"Day {day} was calm." for day in range(30)] + ["A bus crashed.", "Then a van crashed."]
+    [result] = project.extract([{"text": " ".join(lines)}], schema=Schema(types={"crash": []}))
+    assert asked == lines
+    assert [result.text[e.trigger.start - 4 : e.trigger.end] for e in result.events] == [
+        "bus crashed",
+        "van crashed",
+    ]
 
 
 @given(
