@@ -1,11 +1,13 @@
 """A small network over a word's vectors. With many labels it reads context better than votes do."""
 
+from math import ceil
+
 import torch
 from torch import Tensor, nn
 
 _PREFIX = "classifier."
 _HIDDEN, _DROPOUT, _BATCH, _RATE = 256, 0.3, 128, 3e-3
-_STEPS = 1200
+_MOST_STEPS, _EXAMPLES_A_STEP = 1200, 3
 _SCALE = 10.0
 """Unit vectors have small parts."""
 
@@ -22,12 +24,13 @@ class Classifier(nn.Module):
 
 
 def fit(features: Tensor, classes: Tensor, weights: Tensor) -> dict[str, Tensor]:
+    steps = min(ceil(len(features) / _EXAMPLES_A_STEP), _MOST_STEPS)
     with torch.random.fork_rng([]), torch.enable_grad():
         torch.manual_seed(0)
         network = Classifier(features.shape[1], int(classes.max()) + 1)
         optimizer = torch.optim.AdamW(network.parameters(), _RATE, weight_decay=0.1, fused=True)
-        schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1, 0, _STEPS)
-        for batch in torch.multinomial(weights, _STEPS * _BATCH, replacement=True).split(_BATCH):
+        schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1, 0, steps)
+        for batch in torch.multinomial(weights, steps * _BATCH, replacement=True).split(_BATCH):
             nn.functional.cross_entropy(network(features[batch]), classes[batch]).backward()
             optimizer.step()
             schedule.step()

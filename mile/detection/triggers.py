@@ -1,6 +1,7 @@
 """Finds triggers: labelled words vote for the words that are like them, by lemma and by context."""
 
 from collections.abc import Callable, Iterator, Sequence
+from itertools import compress
 
 import torch
 from pydantic import BaseModel
@@ -8,6 +9,7 @@ from torch import Tensor
 
 from rolecall.core.documents import Document, Span
 from rolecall.core.evidence import Finding, Found
+from rolecall.core.scoring import Counts
 from rolecall.mile.detection import classifier, examples
 from rolecall.mile.detection.candidates import Candidate, Lexicon
 from rolecall.mile.detection.encoder import Encoder
@@ -19,6 +21,12 @@ _LIKE_ENOUGH, _EDGE_WIDTH = 0.68, 0.04
 """The likeness to the closest labelled trigger at which a word has an even chance."""
 
 _VOTE_WIDTH = 0.08
+_THRESHOLDS = [step / 20 for step in range(6, 17)]
+_HELD_OUT = 3
+"""One document in this many chooses the threshold."""
+_NOISE = 1.0
+"""Points of F1. Of the thresholds that are this close to the best, the one that misses least is taken."""
+
 _WORDS_AT_ONCE = 256
 _EXAMPLES_AT_ONCE = 2048
 
@@ -29,6 +37,8 @@ class Words(BaseModel):
     types: list[str]
     triggers: list[str]
     lemmas: list[str]
+    threshold: float = 0.5
+    """The least probability of a trigger."""
 
 
 def learn(
@@ -54,11 +64,46 @@ def learn(
         "classes": torch.tensor([types.index(e.type) + 1 if e.type else 0 for e in rows]),
         "weights": torch.tensor([float(e.weight) for e in rows]),
     }
+    words = Words(
+        types=types, triggers=[e.text[e.word.start : e.word.end] for e in positives], lemmas=[*lemmas]
+    )
     if share and share >= examples.THOROUGH and negatives:
-        features = torch.cat([tensors["lemma_vectors"][tensors["lemmas"]], contexts], 1)
-        tensors |= classifier.fit(features, tensors["classes"], tensors["weights"])
-    spelled = [e.text[e.word.start : e.word.end] for e in positives]
-    return Words(types=types, triggers=spelled, lemmas=list(lemmas)), tensors, share
+        on_progress(len(rows), len(rows))
+        held_out = [document for document in labels[::_HELD_OUT] if document.events]
+        hidden = {document.text for document in held_out}
+        kept = [example.text not in hidden for example in rows]
+        if held_out and any(kept[: len(positives)]):
+            words.threshold = _best_threshold(_trial(words, tensors, kept, encoder), held_out)
+        tensors = _with_classifier(tensors)
+    return words, tensors, share
+
+
+def _with_classifier(tensors: dict[str, Tensor]) -> dict[str, Tensor]:
+    features = torch.cat([tensors["lemma_vectors"][tensors["lemmas"]], tensors["contexts"].float()], 1)
+    return tensors | classifier.fit(features, tensors["classes"], tensors["weights"])
+
+
+def _trial(words: Words, tensors: dict[str, Tensor], kept: list[bool], encoder: Encoder) -> "Triggers":
+    """Learns from the kept examples alone, and reports even what it doubts."""
+    fewer = {name: rows if name == "lemma_vectors" else rows[kept] for name, rows in tensors.items()}
+    changes = {"triggers": list(compress(words.triggers, kept)), "threshold": _THRESHOLDS[0]}
+    return Triggers(words.model_copy(update=changes), _with_classifier(fewer), encoder)
+
+
+def _best_threshold(trial: "Triggers", held_out: Sequence[Document]) -> float:
+    marked = {(n, e.type, e.trigger) for n, d in enumerate(held_out) for e in d.events or [] if e.trigger}
+    found = [
+        (one.finding.probability or 0, (n, one.type, one.trigger) in marked)
+        for n, document in enumerate(held_out)
+        for one in trial.find([document.text])[0]
+    ]
+
+    def f1(threshold: float) -> float:
+        are_right = [is_right for probability, is_right in found if probability >= threshold]
+        return Counts(sum(are_right), len(are_right), len(marked)).f1
+
+    best = max(map(f1, _THRESHOLDS))
+    return next(threshold for threshold in _THRESHOLDS if f1(threshold) >= best - _NOISE)
 
 
 class Triggers:
@@ -80,7 +125,7 @@ class Triggers:
             batch = words[at : at + _WORDS_AT_ONCE]
             verdicts = self._judge([word for _, word in batch], contexts[at : at + _WORDS_AT_ONCE])
             for (n, word), (kind, probability, like) in zip(batch, verdicts, strict=True):
-                if probability >= 0.5:
+                if probability >= self._words.threshold:
                     finding = Finding(by="detector", probability=round(probability, 2), like=like)
                     found[n].append(Found(kind, Span.of(texts[n], word.start, word.end), finding))
         return [_longest(own) for own in found]
