@@ -98,11 +98,11 @@ def _triggers(text: str, sentences: Sequence[Range], types: Collection[str], rep
 def _trigger(text: str, sentence: Range, types: Collection[str], reply: Reply) -> list[Found]:
     """The grammar has held the reply to its shape."""
     answer = reply.as_object()
-    if "trigger" not in answer:
+    if "verb" not in answer:
         return []
-    trigger = ground(text, answer["trigger"], None, sentence)
+    trigger = ground(text, answer["verb"], None, sentence)
     if trigger is None:
-        raise BadReply(f"the trigger {answer['trigger'][:80]!r} is not in the text")
+        raise BadReply(f"the verb {answer['verb'][:80]!r} is not in the text")
     return [
         Found(_known(answer["type"], types), trigger, _finding(reply.probability("type", answer["type"])))
     ]

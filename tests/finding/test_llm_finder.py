@@ -115,10 +115,10 @@ def test_the_local_llm_classifies_each_sentence_once_under_a_grammar(project, mo
 
         def complete(self, request, _):
             asked.append(sentence := request.messages[-1]["content"])
-            answer = {"type": "crash", "trigger": "crashed"} if "crashed" in sentence else {"type": "other"}
+            answer = {"type": "crash", "verb": "crashed"} if "crashed" in sentence else {"type": "other"}
             assert allows(request, answer)
-            assert not allows(request, {"type": "crash", "trigger": "cras"})
-            assert not allows(request, {"type": "repair", "trigger": sentence.split()[0]})
+            assert not allows(request, {"type": "crash", "verb": "cras"})
+            assert not allows(request, {"type": "repair", "verb": sentence.split()[0]})
             return Reply(text=json.dumps(answer))
 
     monkeypatch.setattr("rolecall.agents.llm.local.LocalBackend", Scripted)
