@@ -70,6 +70,8 @@ class RuleWriter:
                 return calls, choice
             call, _ = choice.run()
             calls.append(call)
+            if call.result == UNCHANGED and not bench.drafts:
+                break  # It repeated the rules, so it has nothing to submit.
             messages += [choice.message, {"role": "user", "content": RESULT + call.result[:_LONGEST_RESULT]}]
         return calls, None
 

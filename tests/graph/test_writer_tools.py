@@ -73,9 +73,9 @@ def test_a_writer_that_never_submits_is_stopped_and_its_best_draft_stands(projec
 
 def test_a_writer_that_only_repeats_the_rules_is_not_asked_again(project, server, llm):
     project.rules.edit("attack", "attacker", **WORSE["attacker"])
-    server.model = following(call("try_draft", rules=WORSE), call("submit", draft="none"))
+    server.model = following(call("try_draft", rules=WORSE))
     project.optimize(attacks(5), OptimizeSettings(iterations=3), llm=llm, mile=False)
-    assert [len(step.tools) for step in project.trace() if step.node == "refine_rules"] == [2, 0, 0]
+    assert [len(step.tools) for step in project.trace() if step.node == "refine_rules"] == [1, 0, 0]
 
 
 @pytest.mark.parametrize("method", ["paper", "default"])
