@@ -27,13 +27,13 @@ COMMANDS = """
 init starter
 convert labels.jsonl --out labels.xlsx
 optimize labels.jsonl --no-mile --llm vllm:instant --base-url {url}
+trace
 optimize labels.jsonl --no-mile
 extract inputs.jsonl --with llm --dry-run
 extract inputs.jsonl --with llm --out results.jsonl
 extract inputs.jsonl --with llm --out again.jsonl
 evaluate inputs.jsonl results.jsonl
 trace
-trace 1
 trace --runs
 why {document} {role}
 why {document} {role} --test
