@@ -22,6 +22,9 @@ from rolecall.mile.states import Padded, score_instances
 _BATCH_TOKENS = {"pointer": 1024, "generate": 4096}
 """A small batch stays in the CPU's cache. Generation needs a large one, to share each step's weights."""
 
+_MASKED = 0.12
+"""With one role a pass, a text is read many times. Hiding some words keeps it from being memorised."""
+
 
 class Network(nn.Module):
     def __init__(self, backbone: Backbone, reader: Reader) -> None:
@@ -43,7 +46,11 @@ class Network(nn.Module):
     def loss(
         self, passages: Sequence[Passage], selector: Selector, strategy: Selection, random: Random
     ) -> Tensor:
-        memory = self.backbone.encode([passage.ids for passage in passages])
+        reader, mask = self.reader, self.reader.vocabulary.mask
+        hides = mask is not None and reader.layout.roles_per_pass == 1 and reader.settings.head == "pointer"
+        memory = self.backbone.encode(
+            [p.masked(_MASKED, mask or 0, random) if hides else p.ids for p in passages]
+        )
         if self.reader.settings.retrieval:
             candidates = [selector.select(p.mention, strategy, self._candidates, random) for p in passages]
             memory, _ = self._joined(memory, candidates, selector)

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import permutations
 from math import ceil
+from random import Random
 
 from pydantic import BaseModel
 
@@ -86,6 +87,14 @@ class Passage:
             if a.role == role and a.start in starts and a.end in ends
         }
         return sorted((first, last) for first, last in found if 0 <= last - first < longest)
+
+    def masked(self, share: float, mask: int, random: Random) -> list[int]:
+        """The tokens, with that share of the words hidden. The question and the trigger stay."""
+        ids = list(self.ids)
+        for number, (first, last) in enumerate(zip(self.first, self.last, strict=True)):
+            if random.random() < share and (not self.distances or self.distances[number]):
+                ids[first : last + 1] = [mask] * (last + 1 - first)
+        return ids
 
     def argument(self, role: str, first: int, last: int, probability: float) -> Argument:
         start, end = self.words[first].start, self.words[last].end

@@ -16,6 +16,7 @@ _DISTANCES = (-24, -16, -11, -7, -5, -3, -2, -1, 0, 1, 2, 3, 4, 6, 8, 12, 17, 25
 _NO_TRIGGER = len(_DISTANCES) + 1
 _IMPOSSIBLE = -1e4
 _CANDIDATES = 24
+_SPAN_SMOOTHING, _EMPTY_SMOOTHING = 0.05, 0.1
 
 
 class Priors(nn.Module):
@@ -61,7 +62,10 @@ class Pointer(nn.Module):
                 wanted[row, slot, gold or [-1]] = 1 / max(len(gold), 1)
                 values[row, slot] = len(gold) if layout.most_values.get(role, 1) > 1 else 0
         wanted, values = wanted.to(scores.device), values.to(scores.device)
-        pointing = -(wanted * scores.log_softmax(2)).sum()
+        logs = scores.log_softmax(2)
+        pointing = -(wanted * logs).sum()
+        if layout.roles_per_pass == 1:
+            pointing = pointing + _overconfidence(logs[..., :-1], wanted[..., -1])
         counting = ((values > 0) * (extra - (values - 1) * (extra + 1e-6).log())).sum()
         return (pointing + 0.2 * counting) / sum(len(passage.slots) for passage in passages)
 
@@ -136,6 +140,13 @@ class Pointer(nn.Module):
         usual = [torch.tensor([layout.mean_values.get(role, 1.0) - 1 for role in p.slots]) for p in passages]
         extra = Padded.of(usual).values.to(extras.device) * extras[..., -1].clamp(max=4).exp()
         return torch.cat([spans.flatten(2), empty[..., None]], 2), extra
+
+
+def _overconfidence(spans: Tensor, empty: Tensor) -> Tensor:
+    """Label smoothing. Without it, a model of few and sparse labels grows sure that every role is empty."""
+    possible = spans.detach() > _IMPOSSIBLE / 2
+    any_span = (spans * possible).sum(2) / possible.sum(2)
+    return -(_SPAN_SMOOTHING * any_span + _EMPTY_SMOOTHING * empty * spans.logsumexp(2)).sum()
 
 
 def _by_word(scores: Tensor, columns: Sequence[list[int]]) -> Tensor:

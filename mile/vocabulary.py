@@ -36,6 +36,7 @@ class Vocabulary:
         self.tokenizer = tokenizer
         self.ids = lru_cache(maxsize=100_000)(self._ids)
         self.pad: int = tokenizer.pad_token_id or 0
+        self.mask: int | None = tokenizer.mask_token_id
         # Each family frames a pair of texts in its own way, so read the frame off a sample.
         sample = tokenizer("a", "b")
         sides = sample.sequence_ids()

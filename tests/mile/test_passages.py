@@ -1,4 +1,5 @@
 import itertools
+from random import Random
 
 import pytest
 from hypothesis import given, settings
@@ -87,3 +88,16 @@ def test_a_filled_template_holds_several_values_and_empty_roles():
         {"roles": ["Place", "who", "note"], "template": "{who} met {who} at {Place}"}
     )
     assert templates.filled(kind, {"who": ["Ann", "Bo"]}) == " who: Ann | Bo ; at place: ; note: ;"
+
+
+def test_masking_hides_words_but_neither_the_question_nor_the_trigger(make_reader):
+    sale = document("d", "Zbigniew sold fuel.", "trade.sell", "sold", seller="Zbigniew")
+    reader = make_reader([sale])
+    (passage,) = reader.passages(mentions([sale])[0])
+    mask, prompt = reader.vocabulary.mask, passage.prompt_length
+    hidden = passage.masked(1, mask, Random(0))
+    assert len(hidden) == len(passage.ids) and hidden[:prompt] == passage.ids[:prompt]
+    assert [w.text for w, at in zip(passage.words, passage.last, strict=True) if hidden[at] != mask] == [
+        "sold"
+    ]
+    assert passage.masked(0, mask, Random(0)) == passage.ids
