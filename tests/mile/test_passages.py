@@ -93,7 +93,7 @@ def test_a_filled_template_holds_several_values_and_empty_roles():
 def test_masking_hides_words_but_neither_the_question_nor_the_trigger(make_reader):
     sale = document("d", "Zbigniew sold fuel.", "trade.sell", "sold", seller="Zbigniew")
     reader = make_reader([sale])
-    (passage,) = reader.passages(mentions([sale])[0])
+    (passage,) = reader.passages(Mention(sale, 0))
     mask, prompt = reader.vocabulary.mask, passage.prompt_length
     hidden = passage.masked(1, mask, Random(0))
     assert len(hidden) == len(passage.ids) and hidden[:prompt] == passage.ids[:prompt]
