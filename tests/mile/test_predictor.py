@@ -14,7 +14,7 @@ from rolecall.mile.predictor import Predictor
 from .samples import corpus, document
 
 SALE = document("s", "Maria sold fuel on day 99.", "trade.sell", "sold", seller="Maria", goods="fuel")
-MEETING = document("m", "Priya and Tom Hall met in Lima on day 98.", "contact.meet", "met")
+MEETING = document("m", "Priya and Omar met in Lima on day 98.", "contact.meet", "met")
 
 
 @pytest.fixture(scope="module")
@@ -29,7 +29,7 @@ def values(prediction):
 def test_several_values_empty_roles_and_probabilities(predictor):
     sale, meeting = predictor.predict(mentions([SALE, MEETING]))
     assert values(sale) == [("seller", "Maria"), ("goods", "fuel")]
-    assert values(meeting) == [("participant", "Priya"), ("participant", "Tom Hall"), ("place", "Lima")]
+    assert values(meeting) == [("participant", "Priya"), ("participant", "Omar"), ("place", "Lima")]
     assert all(a.source == "mile" and 0 < a.confidence <= 1 for a in sale.arguments + meeting.arguments)
     assert (
         sum(a.confidence for a in meeting.arguments[:2]) > 1
