@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -109,7 +110,9 @@ def run(
             trained = _train(SYSTEMS[name], data / labels, project)
             for way in through:
                 on_progress(number, len(systems), f"extracting with {name} ({way})")
-                rows.append(_extract(name, way, project, events, gold, trained))
+                with tempfile.TemporaryDirectory() as fresh:  # A project would reuse its earlier results.
+                    copy = shutil.copytree(project, Path(fresh, "project"))
+                    rows.append(_extract(name, way, copy, events, gold, trained))
     on_progress(len(systems), len(systems), "done")
     return rows
 
