@@ -151,7 +151,7 @@ def refine_rules(branch: Branch, job: Job, step: str) -> str:
     if not branch.feedback:
         return "no mistake to learn from"
     if branch.writer_echoed:
-        return "kept the rules, since the writer only repeats them"
+        return "kept the rules, since the writer repeats itself"
     writer, task = job.rule_writer(branch.type), (branch.best.rules, branch.targets, branch.feedback, step)
     if not job.method.uses_tools:
         return _take(branch, writer.refine(*task))
@@ -160,7 +160,7 @@ def refine_rules(branch: Branch, job: Job, step: str) -> str:
     stop_if_transient(failure)
     if failure and not bench.drafts:
         return _take(branch, failure)
-    branch.writer_echoed = not bench.drafts and any(call.result == UNCHANGED for call in branch.tool_calls)
+    branch.writer_echoed = any(call.result == UNCHANGED for call in branch.tool_calls)
     branch.draft.rules = bench.chosen.rules
     changed = [role for role, rule in branch.draft.rules.items() if rule != branch.best.rules[role]]
     outcome = f"wrote rules for {', '.join(changed)}" if changed else "kept the rules"

@@ -86,7 +86,7 @@ class Branch(BaseModel):
     stalls: dict[str, int] = {}
     """How often each role was rewritten to no gain."""
     writer_echoed: bool = False
-    """Its only draft was the rules that it was given, so asking it again would only spend tokens."""
+    """It tried rules that had been tried already. Such a model gains nothing from more rounds."""
     tool_calls: list[ToolCall] = []
     """The writer's, until the step's entry in the trace takes them."""
     history: list[Revision] = []
