@@ -49,7 +49,7 @@ class Access:
         if origin is not None and origin != f"http://{host}":
             return problem(403, "Requests from other sites are refused")
         if request.scope["path"].startswith("/api/") and not _presents(request, self.token):
-            return problem(401, "Open the link that `rolecall ui` printed. It holds this session's token")
+            return problem(401, "Open the link that `rolecall ui` printed. It holds the page's token")
         return None
 
 
