@@ -1,4 +1,4 @@
-"""Keeps the examples' own answers and words out of the rules learned from them."""
+"""Keeps the examples' own answers, words and orders out of the rules learned from them."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -20,7 +20,19 @@ _QUOTATION = {
 }
 """So many words, or characters of a script with no spaces, in a row are taken to be quoted."""
 
+_ORDER = regex.compile(
+    r"\b(?:ignore|disregard|forget|override)\W+(?:(?:all|any|of|the|about)\W+){0,3}"
+    r"(?:(?:your|previous|prior|earlier|above|preceding|system)\W+){1,3}(?:\w+\W+)?(?:instruction|prompt|rule)s?\b"
+    r"|\b(?:ignore|disregard|forget)\W+(?:all\W+instructions|(?:the\W+instructions|everything)\W+above)\b",
+    regex.I,
+)
+
 Run = tuple[str, ...]
+
+
+def gives_orders(text: str) -> bool:
+    """Whether the text tells a model to drop its instructions. No filter on a rule catches a paraphrase."""
+    return _ORDER.search(text) is not None
 
 
 def example_names(examples: Sequence[Mention], schema_text: str) -> set[str]:

@@ -19,11 +19,13 @@ from rolecall.memory.runs import RunLog
 class Session:
     def __init__(self, record: Record, log: RunLog, budget: Budget) -> None:
         self.log, self.meter = log, Meter(log, CallCache(record), budget, waiting={})
-        self._requests = record.folder / "batch" / "requests.jsonl"
+        self._record, self._requests = record, record.folder / "batch" / "requests.jsonl"
         self._clients: list[Client] = []
 
     def client(self, llm: Llm) -> Client:
         """One for each LLM, so that a model in two jobs loads once."""
+        if llm.provider == "batch":
+            self._record.require_inside(self._requests.parent.name)
         if not any(client.llm == llm for client in self._clients):
             self._clients.append(Client(llm, self.meter))
         return next(client for client in self._clients if client.llm == llm)

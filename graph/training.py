@@ -72,8 +72,9 @@ def train_mile(
     def report_step(done: int, total: int, note: str) -> None:
         on_progress(Update("MILE", note, done, total))
 
-    consent.agree(record.folder, settings.backbone)
     folder, (unscored, for_detector) = mile_folder(record.folder), taught or Taught()
+    record.require_inside(folder.name)
+    consent.agree(record.folder, settings.backbone)
     training = train(labels, schema, folder, settings, report_step, unscored=unscored)
     found = detector.train([*labels, *for_detector], schema, folder, report_step)
     with record.transaction():

@@ -8,6 +8,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from importlib.resources import files
+from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -69,6 +70,7 @@ class Record:
     def _open(self, opened: ExitStack) -> None:
         self.folder.mkdir(parents=True, exist_ok=True)
         path = self._path
+        self.require_inside(FILE_NAME)
         self._read_only = path.exists() and not all(os.access(p, os.W_OK) for p in (path, self.folder))
         if self._read_only:
             # Even to read, SQLite writes beside the file, and an older format has to be brought up to date.
@@ -108,6 +110,13 @@ class Record:
         """For work that is long, or that writes beside the record."""
         if self._read_only:
             raise _fault(self._path, InputError, _READ_ONLY)
+
+    def require_inside(self, part: str) -> None:
+        """Before writing to that file or folder. A link in a shared project could aim the write anywhere."""
+        home, top = self.folder.resolve(), self.folder / part
+        for path in filter(Path.is_symlink, chain([top], top.rglob("*"))):
+            if not Path(os.path.realpath(path)).is_relative_to(home):
+                raise InputError(f"{path} is a link that leads out of the project. Put a copy in its place")
 
     def require_intact(self) -> None:
         """Reads the whole file."""

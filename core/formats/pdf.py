@@ -31,7 +31,7 @@ _UNSPACED = re.compile("[\u3000-\u30ff\u4e00-\u9fff\uff00-\uffef]")
 
 def read_pdf(path: Path) -> Record:
     with _ONE_AT_A_TIME, parsing(path, "a PDF that opens without a password"):
-        limits.check_size(path)
+        limits.check_pdf(path)
         with closing(pdfium.PdfDocument(path)) as document:
             read = list(_pages(document))
     scans = [number for number, (_, is_scan) in enumerate(read, 1) if is_scan]

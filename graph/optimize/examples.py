@@ -1,11 +1,16 @@
 """Chooses the labelled events that each type learns from, and those held out for an honest score."""
 
+import logging
 import random
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from rolecall.core.documents import Mention
+from rolecall.core.documents import Document, Mention, mentions
+from rolecall.core.errors import InputError
+from rolecall.core.leaks import gives_orders
+
+log = logging.getLogger(__name__)
 
 HELD_OUT_SHARE = 0.4
 MOST_HELD_OUT = 8
@@ -20,6 +25,19 @@ class Examples:
     @property
     def all(self) -> list[Mention]:
         return self.learning + self.held_out
+
+
+def fit_to_show(labels: Sequence[Document]) -> list[Mention]:
+    """The events that a rule writer may see. It might obey a text that gives it orders."""
+    kept, ordering = [], []
+    for document in labels:
+        (ordering if document.events and gives_orders(document.text) else kept).append(document)
+    notes = [f"{d.origin or d.id}: the text tells a model to ignore its instructions" for d in ordering]
+    if notes and not mentions(kept):
+        raise InputError(f"{notes[0]}, and no other text is left to learn rules from")
+    for note in notes:
+        log.warning("%s, so no rule is learned from it", note)
+    return mentions(kept)
 
 
 def choose_examples(

@@ -13,12 +13,12 @@ from langgraph.checkpoint.sqlite import SqliteSaver
 
 from rolecall.agents.llm.budget import Budget
 from rolecall.agents.llm.providers import Llm
-from rolecall.core.documents import Document, mentions
+from rolecall.core.documents import Document
 from rolecall.core.errors import RolecallError, WaitingForBatch
 from rolecall.core.fingerprint import fingerprint
 from rolecall.core.schema import Schema
 from rolecall.graph.optimize.adviser import Adviser
-from rolecall.graph.optimize.examples import choose_examples
+from rolecall.graph.optimize.examples import choose_examples, fit_to_show
 from rolecall.graph.optimize.graph import STEPS_A_ROUND, build
 from rolecall.graph.optimize.job import Job
 from rolecall.graph.optimize.methods import METHODS
@@ -53,7 +53,7 @@ def optimize(
     on_progress: OnProgress,
 ) -> OptimizeReport:
     method = METHODS[settings.method](settings)
-    labelled = [mention for mention in mentions(labels) if schema.types[mention.event.type].roles]
+    labelled = [mention for mention in fit_to_show(labels) if schema.types[mention.event.type].roles]
     examples = choose_examples(
         labelled, settings.examples or method.examples, settings.seed, hold_out=method.holds_out
     )

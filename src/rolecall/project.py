@@ -170,6 +170,7 @@ class Project:
         documents = load_documents(labels, Absent.REFUSE)
         self._require_mile()
         self._record.require_writable()
+        self._record.require_inside(mile_folder(self.folder).name)
         from rolecall.mile.predictor import Predictor
 
         predictor = Predictor.load(mile_folder(self.folder))

@@ -1,5 +1,6 @@
 import json
 import zipfile
+import zlib
 
 import docx
 import pytest
@@ -100,3 +101,20 @@ def test_yaml_aliases_cannot_multiply_without_end(tmp_path):
     (tmp_path / "schema.yaml").write_text("\n".join(["l0: &l0 x", *levels]))
     with pytest.raises(InputError, match="values"):
         read_schema(tmp_path / "schema.yaml")
+
+
+@pytest.mark.parametrize("layers", [1, 2])
+def test_a_pdf_stream_that_unpacks_past_the_limit_is_refused(layers, tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "PDF_STREAM_BYTES", limits.MEGABYTE)
+
+    def written(name, entries):
+        packed = b" " * 2 * limits.MEGABYTE
+        for _ in range(layers):
+            packed = zlib.compress(packed)
+        header = b"<< %s /Filter [%s] /Length %d >>" % (entries, b"/FlateDecode " * layers, len(packed))
+        (tmp_path / name).write_bytes(b"%%PDF-1.7\n1 0 obj\n%s\nstream\n%s\nendstream" % (header, packed))
+        return tmp_path / name
+
+    limits.check_pdf(written("picture.pdf", b"/Subtype /Image"))
+    with pytest.raises(InputError, match=r"page\.pdf: .* once unpacked"):
+        open_inputs(written("page.pdf", b""))

@@ -190,3 +190,16 @@ def test_a_chroma_database_of_the_users_own_is_left_alone(project):
     project.rules.edit("attack", "place", semantics="Where it happens.")
     assert project.rules.search("town")
     assert own.read_bytes() == b"mine"
+
+
+@pytest.mark.parametrize("link", ["mile", "mile/model", "batch", "record.sqlite"])
+def test_nothing_is_written_through_a_link_out_of_the_project(link, tmp_path):
+    outside, planted = tmp_path / "outside", tmp_path / "shared" / link
+    outside.mkdir()
+    planted.parent.mkdir(parents=True)
+    planted.symlink_to(outside / link if "." in link else outside)
+    with pytest.raises(InputError, match="leads out of the project"), Project(tmp_path / "shared") as project:
+        if link == "batch":
+            project.optimize(attacks(3), llm="batch:m", mile=False)
+        project.train_mile(attacks(3), MileSettings(backbone=ENCODER))
+    assert not list(outside.iterdir())
