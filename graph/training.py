@@ -16,7 +16,7 @@ from rolecall.memory.labels import LabelStore
 from rolecall.memory.record import Record
 from rolecall.mile.detection.manifest import DetectorReport
 from rolecall.mile.results import TrainingReport
-from rolecall.mile.settings import MileSettings
+from rolecall.mile.settings import PRESETS, MileSettings
 
 logger = logging.getLogger(__name__)
 
@@ -43,15 +43,15 @@ def settings_after_optimize(record: Record, labels: Sequence[Document]) -> MileS
         logger.warning("MILE stays as it is: `mile train` or `mile distill` gave it more labels than these.")
         return None
     settings = MileSettings.model_validate(requested["settings"])
-    if settings.backbone != MileSettings().backbone and not consent.may_load(
-        record.folder, settings.backbone
-    ):
-        logger.warning(
-            "MILE stays as it is: you have not chosen its backbone on this machine. "
-            "Name it once, with `mile train --backbone %s`.",
-            settings.backbone,
-        )
-        return None
+    for name in settings.backbones:
+        if name not in PRESETS["accurate"].backbones and not consent.may_load(record.folder, name):
+            logger.warning(
+                "MILE stays as it is: you have not chosen its backbone on this machine. "
+                "Name it once, with `mile train %s%s`.",
+                "--backbone " if name == settings.backbone else "--set partner=",
+                name,
+            )
+            return None
     return settings
 
 
@@ -74,7 +74,8 @@ def train_mile(
 
     folder, (unscored, for_detector) = mile_folder(record.folder), taught or Taught()
     record.require_inside(folder.name)
-    consent.agree(record.folder, settings.backbone)
+    for name in settings.backbones:
+        consent.agree(record.folder, name)
     training = train(labels, schema, folder, settings, report_step, unscored=unscored)
     found = detector.train([*labels, *for_detector], schema, folder, report_step)
     with record.transaction():

@@ -1,6 +1,8 @@
 """Chooses an event's arguments from the candidates that a head found in its passages."""
 
+from collections import defaultdict
 from collections.abc import Hashable, Sequence
+from statistics import fmean
 from typing import NamedTuple
 
 from pydantic import BaseModel
@@ -35,6 +37,36 @@ class Reading(BaseModel):
 class Labelled(NamedTuple):
     mention: Mention
     reading: Reading
+
+
+def voted(readings: Sequence[Reading]) -> Reading:
+    """The mean of several networks' probabilities. A span that one does not offer has none from it."""
+    if len(readings) == 1:
+        return readings[0]
+    spans: dict[str, dict[Hashable, Argument]] = defaultdict(dict)
+    shares: dict[Hashable, list[float]] = defaultdict(lambda: [0.0] * len(readings))
+    empty: dict[str, list[float]] = defaultdict(lambda: [1.0] * len(readings))
+    for voter, reading in enumerate(readings):
+        for part in reading.roles:  # Overlapping passages each have their say on a role.
+            empty[part.role][voter] = min(empty[part.role][voter], part.empty)
+            for found in part.candidates:
+                key = scoring.by_span_and_role(found)
+                spans[part.role][key], shares[key][voter] = (
+                    found,
+                    max(shares[key][voter], _probability(found)),
+                )
+    roles = [
+        RoleReading(
+            role=role,
+            candidates=[
+                found.model_copy(update={"confidence": round(fmean(shares[key]), 4)})
+                for key, found in spans[role].items()
+            ],
+            empty=fmean(votes),
+        )
+        for role, votes in empty.items()
+    ]
+    return Reading(roles=roles, instances=readings[0].instances)
 
 
 def most_values(reader: Reader, event_type: str, role: str) -> int:

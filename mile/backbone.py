@@ -45,10 +45,11 @@ class Backbone:
     """The start and end weights, if this is a question-answering checkpoint."""
 
     @staticmethod
-    def pretrained(name: str) -> "Backbone":
+    def pretrained(name: str, *, trimmed: bool = False) -> "Backbone":
+        """`trimmed` leaves out the top twelfth of the layers, which serve pretraining's own task."""
         try:
             with _quiet():
-                return _pretrained(model_source(name))
+                return _pretrained(model_source(name), trimmed)
         except (OSError, ValueError) as error:
             reason = str(error).partition("\n")[0]
             raise InputError(f"the backbone {name!r} cannot be loaded: {reason}") from None
@@ -93,8 +94,10 @@ class Backbone:
         self.model.get_input_embeddings().requires_grad_(False)
 
 
-def _pretrained(name: str) -> Backbone:
+def _pretrained(name: str, trimmed: bool) -> Backbone:
     config = _config(name)
+    if trimmed:
+        config.num_hidden_layers -= config.num_hidden_layers // 12
     # Drawing a dropout mask for every pair of tokens is slow on a CPU.
     for key in ("attention_probs_dropout_prob", "attention_dropout"):
         if hasattr(config, key):

@@ -1,14 +1,16 @@
 """The whole model: the encoder, retrieved instances joined to its states, and a head."""
 
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from random import Random
 
 import torch
+from safetensors.torch import save_model
 from torch import Tensor, nn
 
 from rolecall.core.documents import Mention
 from rolecall.core.errors import InputError
-from rolecall.mile import hardware
+from rolecall.mile import hardware, storage
 from rolecall.mile.answers import Reading
 from rolecall.mile.backbone import Backbone
 from rolecall.mile.generator import TemplateFiller
@@ -42,6 +44,10 @@ class Network(nn.Module):
             )
         self.to(hardware.device())
         hardware.reuse_freed_memory()
+
+    def save(self, folder: Path) -> None:
+        self.backbone.save_shape(folder)
+        save_model(self, str(folder / storage.WEIGHTS))
 
     def loss(
         self, passages: Sequence[Passage], selector: Selector, strategy: Selection, random: Random

@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import permutations
 from math import ceil
 from random import Random
@@ -14,6 +14,7 @@ from rolecall.core.errors import InputError
 from rolecall.core.schema import Schema
 from rolecall.core.text import Range, tokens, window
 from rolecall.mile import templates
+from rolecall.mile.backbone import Backbone
 from rolecall.mile.settings import MileSettings
 from rolecall.mile.vocabulary import Vocabulary, Word, trigger_words
 
@@ -111,6 +112,16 @@ class Reader:
     settings: MileSettings
     layout: Layout
     position_limit: int
+
+    def for_partner(self, partner: Backbone) -> "Reader":
+        """The same questions in the partner's tokens. It only points, and trains its top third."""
+        frozen = 2 * partner.model.config.num_hidden_layers // 3
+        settings = self.settings.model_copy(
+            update={"head": "pointer", "retrieval": False, "frozen_layers": frozen}
+        )
+        return replace(
+            self, vocabulary=partner.vocabulary, settings=settings, position_limit=partner.position_limit
+        )
 
     def words(self, mention: Mention) -> list[Word]:
         """The event's window. Few labels cannot teach the model to judge distant words, so it is narrower."""

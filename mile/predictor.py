@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+import torch
 from filelock import FileLock
 from safetensors.torch import load_model
 
@@ -31,20 +32,19 @@ class Predictor:
         self.report: TrainingReport = manifest.report
         self._fingerprint, self._files = manifest.fingerprint, manifest.files(folder)
         self._habits = manifest.habits
+        precision = precision or self.settings.precision
         with storage.damage_reported(folder):
             database = InstanceDatabase.load(self._files / storage.INSTANCES)
             backbone = Backbone.blank(self._files)
             reader = Reader(
                 backbone.vocabulary, self.schema, self.settings, manifest.layout, backbone.position_limit
             )
-            self._network = Network(backbone, reader)
-            load_model(self._network, self._files / storage.WEIGHTS)
-        precision = precision or self.settings.precision
-        if precision == "auto" and manifest.layout.few_labels:
-            # A model trained on few labels wins by thin margins, and int8 costs it one or two points of F1.
-            self._dtype = hardware.training_type(precision)
-        else:
-            self._dtype = hardware.prepare_to_predict(backbone.model, precision)
+            self._network, self._dtype = _loaded(self._files, backbone, reader, precision)
+            self._partners = []
+            if manifest.has_partner:
+                partner = Backbone.blank(files := self._files / storage.PARTNER)
+                network, _ = _loaded(files, partner, reader.for_partner(partner), precision)
+                self._partners.append((network, Selector(database.subset([]), network.reader, partner)))
         self._selector = Selector(database, reader, backbone)
 
     @classmethod
@@ -63,10 +63,13 @@ class Predictor:
         predictions = []
         for at in range(0, len(mentions), _CHUNK):
             chunk = mentions[at : at + _CHUNK]
-            readings = self._network.read(chunk, self._selector, self._habits, self._dtype)
+            voters = [(self._network, self._selector), *self._partners]
+            readings = [
+                network.read(chunk, selector, self._habits, self._dtype) for network, selector in voters
+            ]
             predictions += [
-                answers.decide(self._network.reader, mention, reading, self.report.threshold)
-                for mention, reading in zip(chunk, readings, strict=True)
+                answers.decide(self._network.reader, mention, answers.voted(votes), self.report.threshold)
+                for mention, *votes in zip(chunk, *readings, strict=True)
             ]
         return predictions
 
@@ -92,3 +95,14 @@ class Predictor:
                     f"{mention.document.origin or mention.document.id}: the model does not know the "
                     f"type {mention.event.type!r}; add labels or a schema for it, and train again"
                 )
+
+
+def _loaded(
+    files: Path, blank: Backbone, reader: Reader, precision: Precision
+) -> tuple[Network, torch.dtype]:
+    network = Network(blank, reader)
+    load_model(network, files / storage.WEIGHTS)
+    if precision == "auto" and reader.layout.few_labels:
+        # A model trained on few labels wins by thin margins, and int8 costs it one or two points of F1.
+        return network, hardware.training_type(precision)
+    return network, hardware.prepare_to_predict(blank.model, precision)

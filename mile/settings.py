@@ -18,6 +18,11 @@ class MileSettings(BaseModel):
         min_length=1,
         description="A hub id or a folder: an encoder-decoder or, for the pointer, an encoder.",
     )
+    partner: str = Field(
+        "",
+        exclude_if=lambda name: not name,
+        description="A second backbone, which learns the same labels and votes. Few labels do without it.",
+    )
     head: Literal["pointer", "generate"] = Field(
         "pointer", description="Point at a span for each slot, or write out the filled template."
     )
@@ -99,6 +104,10 @@ class MileSettings(BaseModel):
         return self
 
     @property
+    def backbones(self) -> list[str]:
+        return [name for name in (self.backbone, self.partner) if name]
+
+    @property
     def final_selection(self) -> Selection:
         """The selection that the model was last trained with, which prediction keeps."""
         return self.selection if self.retrieval and not self.second_stage_epochs else self.second_selection
@@ -120,7 +129,7 @@ _PLAIN = MileSettings(
 
 PRESETS = {
     "fast": MileSettings(),
-    "accurate": MileSettings(roles_per_pass=1, epochs=2, batch_size=16),
+    "accurate": MileSettings(partner="FacebookAI/roberta-large", epochs=1, fewest_steps=150, batch_size=12),
     "plain-pointer": _PLAIN,
     "plain-generate": _PLAIN.model_copy(update={"head": "generate"}),
 }

@@ -23,6 +23,7 @@ FORMAT = 1
 MANIFEST = "mile.json"
 WEIGHTS = "weights.safetensors"
 INSTANCES = "instances.safetensors"
+PARTNER = "partner"
 LOCK = ".lock"
 
 _ANY_FINGERPRINT = "[0-9a-f]" * 16
@@ -36,6 +37,7 @@ class Manifest(BaseModel):
     event_schema: Schema
     layout: Layout
     habits: Habits | None = None
+    has_partner: bool = Field(False, exclude_if=lambda has: not has)
     report: TrainingReport
 
     def files(self, folder: Path) -> Path:
@@ -61,21 +63,25 @@ def intact_manifest(folder: Path) -> Manifest | None:
         manifest = read_manifest(folder)
         with damage_reported(folder):
             files = manifest.files(folder)
-            for name in (WEIGHTS, INSTANCES):
-                safe_open(files / name, "pt")
-            for name in ("config.json", "tokenizer.json", "tokenizer_config.json"):
-                json.loads((files / name).read_bytes())
+            safe_open(files / INSTANCES, "pt")
+            for member in [files, files / PARTNER] if manifest.has_partner else [files]:
+                safe_open(member / WEIGHTS, "pt")
+                for name in ("config.json", "tokenizer.json", "tokenizer_config.json"):
+                    json.loads((member / name).read_bytes())
     except InputError:
         return None
     return manifest
 
 
-def checkpoint(folder: Path, fingerprint: str) -> Path:
-    """Where this run's checkpoint goes. Those of other runs are large and of no more use, so they go."""
-    path = folder / f"checkpoint-{fingerprint}.safetensors"
-    for other in set(folder.glob(f"checkpoint-{_ANY_FINGERPRINT}.*")) - {path}:
-        other.unlink()
-    return path
+def checkpoint(folder: Path, fingerprint: str, *, partner: bool = False) -> Path:
+    return folder / f"checkpoint-{fingerprint}{'.partner' * partner}.safetensors"
+
+
+def drop_checkpoints(folder: Path, but: str = "") -> None:
+    """They are large, and of use only to the run with that fingerprint."""
+    for path in folder.glob(f"checkpoint-{_ANY_FINGERPRINT}.*"):
+        if not path.name.startswith(f"checkpoint-{but}."):
+            path.unlink()
 
 
 def publish(folder: Path, manifest: Manifest) -> None:

@@ -3,7 +3,7 @@
 import logging
 import time
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from math import ceil
 from pathlib import Path
 from random import Random
@@ -66,6 +66,7 @@ class Trainer:
         self.saved_at = time.monotonic()
 
     def run(self, phases: Sequence[Phase], on_progress: OnProgress) -> Position:
+        self.saved_at = time.monotonic()
         pretrained = self._copy() if any(phase.fresh for phase in phases[1:]) else {}
         moments = self._resume()
         sizes = [self._steps_per_epoch(phase) * phase.epochs for phase in phases]
@@ -124,7 +125,7 @@ class Trainer:
                     position.stopped_early = True
                     return
                 if time.monotonic() - self.saved_at >= self.settings.checkpoint_seconds:
-                    self._save(optimizer)
+                    self.save(optimizer.state)
                 yield f"{phase.name}, epoch {epoch + 1} of {phase.epochs}"
 
     def _optimizer(self, moments: dict[str, Tensor]) -> torch.optim.Optimizer:
@@ -181,11 +182,11 @@ class Trainer:
         now = time.monotonic()
         self.position.seconds, self.saved_at = self.position.seconds + now - self.saved_at, now
 
-    def _save(self, optimizer: torch.optim.Optimizer) -> None:
+    def save(self, moments: Mapping[Tensor, Mapping[str, Tensor]]) -> None:
         tensors = {f"best/{name}": weight for name, weight in self.best.items()}
         for name, weight in self.weights.items():
             tensors[f"weight/{name}"] = weight.detach()
-            tensors |= {f"{kind}/{name}": moment for kind, moment in optimizer.state.get(weight, {}).items()}
+            tensors |= {f"{kind}/{name}": moment for kind, moment in moments.get(weight, {}).items()}
         self._clock()
         storage.write_tensors(self.checkpoint, tensors, self.position.model_dump_json())
 

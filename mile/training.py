@@ -10,7 +10,6 @@ from pathlib import Path
 
 import torch
 from filelock import FileLock, Timeout
-from safetensors.torch import save_model
 
 from rolecall.core import scoring
 from rolecall.core.documents import Document, Mention, mentions
@@ -74,21 +73,29 @@ def _train(
     on_progress: OnProgress,
 ) -> TrainingReport:
     started = time.monotonic()
-    on_progress(0, 1, f"loading {settings.backbone}")
+    on_progress(0, 1, f"loading {' and '.join(settings.backbones)}")
     backbone = Backbone.pretrained(settings.backbone)
     reader, passages = _questions(labelled, schema, settings, backbone)
     if not any(passages):
         raise InputError("the labelled documents hold no text to learn from")
-    torch.manual_seed(settings.seed)
-    network = Network(backbone, reader)
+    # A partner starts with no skill at pointing, which few labels cannot teach it.
+    has_partner = bool(settings.partner) and reader.layout.roles_per_pass > 1
+    partner = Backbone.pretrained(settings.partner, trimmed=True) if has_partner else None
     on_progress(0, 1, "building the instance database")
-    database = InstanceDatabase.build(labelled, reader, backbone)
+    storage.drop_checkpoints(folder, but=fingerprint)
+    trainers = [_trainer(labelled, backbone, reader, passages, storage.checkpoint(folder, fingerprint))]
+    if partner:
+        own, checkpoint = reader.for_partner(partner), storage.checkpoint(folder, fingerprint, partner=True)
+        trainers.append(_trainer(labelled, partner, own, list(map(own.passages, labelled)), checkpoint))
+    phases, preparing = plan(labelled, passages, settings, scored), time.monotonic() - started
 
-    checkpoint = storage.checkpoint(folder, fingerprint)
-    preparing = time.monotonic() - started
-    trainer = Trainer(network, labelled, passages, database, checkpoint)
-    position = trainer.run(plan(labelled, passages, settings, scored), on_progress)
-    position.seconds += preparing
+    positions = [trainers[0].run(phases, on_progress)]
+    if partner:
+        trainers[0].save(moments={})
+        positions.append(
+            trainers[1].run(phases, lambda done, total, note: on_progress(done, total, f"partner, {note}"))
+        )
+    positions[0].seconds += preparing
 
     manifest = storage.Manifest(
         fingerprint=fingerprint,
@@ -96,16 +103,31 @@ def _train(
         event_schema=schema,
         layout=reader.layout,
         habits=Habits.of(labelled, settings),
-        report=_report(labelled, scored, passages, reader, position),
+        has_partner=has_partner,
+        report=_report(labelled, scored, passages, reader, positions),
     )
     files = manifest.files(folder)
     shutil.rmtree(files, ignore_errors=True)
-    backbone.save_shape(files)
-    save_model(network, str(files / storage.WEIGHTS))
-    database.save(files / storage.INSTANCES)
+    for trainer, place in zip(trainers, (files, files / storage.PARTNER), strict=False):
+        trainer.network.save(place)
+    trainers[0].database.save(files / storage.INSTANCES)
     storage.publish(folder, manifest)
-    checkpoint.unlink(missing_ok=True)
+    storage.drop_checkpoints(folder)
     return manifest.report
+
+
+def _trainer(
+    labelled: Sequence[Mention],
+    backbone: Backbone,
+    reader: Reader,
+    passages: Sequence[list[Passage]],
+    checkpoint: Path,
+) -> Trainer:
+    torch.manual_seed(reader.settings.seed)
+    network = Network(backbone, reader)
+    return Trainer(
+        network, labelled, passages, InstanceDatabase.build(labelled, reader, backbone), checkpoint
+    )
 
 
 def _questions(
@@ -130,9 +152,12 @@ def _report(
     scored: int,
     passages: Sequence[list[Passage]],
     reader: Reader,
-    position: Position,
+    positions: Sequence[Position],
 ) -> TrainingReport:
-    held_out = [Labelled(labelled[event], reading) for event, reading in sorted(position.held_out.items())]
+    held_out = [
+        Labelled(labelled[event], answers.voted([p.held_out[event] for p in positions]))
+        for event in sorted(positions[0].held_out)
+    ]
     threshold = answers.choose_threshold(reader, held_out)
     counts = answers.counts(reader, held_out, threshold)
     enough = len(counts) >= scoring.FEWEST_FOR_INTERVAL and scoring.total(counts).gold >= FEWEST_TO_SPLIT
@@ -150,9 +175,9 @@ def _report(
         events=len(labelled),
         arguments=sum(len(mention.event.arguments) for mention in labelled),
         unreachable_arguments=sum(map(_unreachable, labelled, passages, repeat(reader.layout.longest_span))),
-        seconds=round(position.seconds, 1),
+        seconds=round(sum(position.seconds for position in positions), 1),
         device=hardware.device().type,
-        stopped_early=position.stopped_early,
+        stopped_early=positions[0].stopped_early,
         threshold=threshold,
         estimate=scoring.score(counts) if enough else None,
         note=note,

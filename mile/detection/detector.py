@@ -17,8 +17,9 @@ from rolecall.core.fingerprint import fingerprint
 from rolecall.core.schema import Schema
 from rolecall.mile import storage
 from rolecall.mile.detection import topics, triggers
-from rolecall.mile.detection.encoder import PRETRAINED, Encoder
+from rolecall.mile.detection.encoder import Encoder
 from rolecall.mile.detection.manifest import (
+    DETECTOR_ENCODER,
     MANIFEST,
     DetectorReport,
     Manifest,
@@ -63,7 +64,7 @@ def train(
         (d.text, d.all_events_marked, [(e.type, e.trigger, e.arguments) for e in d.events or []])
         for d in labels
     ]
-    name = fingerprint(_FORMAT, PRETRAINED, schema, marks)
+    name = fingerprint(_FORMAT, DETECTOR_ENCODER, schema, marks)
     folder.mkdir(parents=True, exist_ok=True)
     with FileLock(folder / ".detector.lock"):
         with suppress(InputError):

@@ -13,9 +13,7 @@ from torch.nn.functional import normalize
 from rolecall.core.text import Range
 from rolecall.mile import hardware, storage
 from rolecall.mile.backbone import Backbone
-
-PRETRAINED = "sentence-transformers/all-MiniLM-L6-v2"
-"""The detector's thresholds are similarities between this model's vectors."""
+from rolecall.mile.detection.manifest import DETECTOR_ENCODER
 
 _TOKENS_A_ROW = 128
 _TOKENS_A_BATCH = 1024
@@ -30,7 +28,7 @@ class Encoder:
 
     @classmethod
     def pretrained(cls) -> "Encoder":
-        return cls(Backbone.pretrained(PRETRAINED))
+        return cls(Backbone.pretrained(DETECTOR_ENCODER))
 
     @classmethod
     def load(cls, folder: Path) -> "Encoder":

@@ -10,6 +10,8 @@ from rolecall.core.errors import InputError, describe
 from rolecall.core.schema import Schema
 
 MANIFEST = "detector.json"
+DETECTOR_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
+"""The detector's thresholds are similarities between this model's vectors."""
 
 
 class DetectorReport(BaseModel):

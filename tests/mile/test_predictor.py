@@ -122,6 +122,14 @@ def test_rejected_candidates_are_alternatives_and_an_empty_role_counts_in_certai
     assert prediction.certainty == 0.6
 
 
+def test_a_vote_is_the_mean_of_each_networks_best_passage():
+    first = Reading(roles=[reading("seller", 0.1, Maria=0.8), reading("seller", 0.9, Maria=0.1)])
+    second = Reading(roles=[reading("seller", 0.3, Maria=0.4, fuel=0.3)])
+    [seller] = answers.voted([first, second]).roles
+    assert [(a.text, a.confidence) for a in seller.candidates] == [("Maria", 0.6), ("fuel", 0.15)]
+    assert seller.empty == pytest.approx(0.2)
+
+
 def test_the_threshold_moves_only_on_consistent_evidence(make_reader):
     def held_out(wrong):
         right, extra = reading("seller", 0, Maria=0.9), reading("place", 0.5, day=0.42)

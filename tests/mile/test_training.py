@@ -16,7 +16,7 @@ from rolecall.mile.predictor import Predictor
 from rolecall.mile.settings import PRESETS, MileSettings
 from rolecall.mile.training import train
 
-from .samples import QUICK, corpus, document
+from .samples import ENCODER, QUICK, corpus, document
 
 TINY = QUICK.model_copy(update={"frozen_layers": 5})
 
@@ -53,6 +53,36 @@ def test_a_resumed_run_gives_the_same_model_as_an_unbroken_one(tmp_path):
     first, second = weights(tmp_path / "a"), weights(tmp_path / "b")
     assert all(torch.equal(first[name], second[name]) for name in first)
     assert not list((tmp_path / "b").glob("checkpoint*"))
+
+
+def test_a_partner_votes_and_a_stop_in_its_training_repeats_none_of_the_first_network(tmp_path):
+    alone = TINY.model_copy(update={"roles_per_pass": 12, "validation": 0.1, "folds": 1, "refit": False})
+    paired = alone.model_copy(update={"partner": ENCODER, "checkpoint_seconds": 0})
+    labels, notes = corpus(21), []
+
+    def stop_in_the_partner(done, total, note):
+        if note.startswith("partner"):
+            raise KeyboardInterrupt
+
+    reports = [train(labels, Schema(), tmp_path / name, s) for name, s in (("one", alone), ("two", paired))]
+    with pytest.raises(KeyboardInterrupt):
+        train(labels, Schema(), tmp_path / "resumed", paired, stop_in_the_partner)
+    resumed = train(labels, Schema(), tmp_path / "resumed", paired, lambda *a: notes.append(a[2]))
+    assert reports[0].held_out != reports[1].held_out == resumed.held_out
+    assert not any(note.startswith("training") for note in notes)
+    one, two, again = (
+        Predictor.load(tmp_path / n).predict(mentions(labels)) for n in ("one", "two", "resumed")
+    )
+    assert one != two == again
+    assert [found.instances for found in one] == [found.instances for found in two]
+    files = storage.read_manifest(tmp_path / "two").files(tmp_path / "two")
+    (files / storage.PARTNER / storage.WEIGHTS).unlink()
+    assert storage.intact_manifest(tmp_path / "two") is None
+
+
+def test_few_labels_train_no_partner(tmp_path):
+    train(corpus(4), Schema(), tmp_path, TINY.model_copy(update={"partner": str(tmp_path / "missing")}))
+    assert len(Predictor.load(tmp_path).predict(mentions(corpus(2)))) == 2
 
 
 def test_a_model_is_reused_survives_a_failed_run_and_is_replaced_by_a_finished_one(tmp_path):

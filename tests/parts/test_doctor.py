@@ -10,9 +10,9 @@ from scripted import Raw, attacks, careless
 from rolecall import BudgetReached, Llm, diagnose
 from rolecall.agents.llm.conversion import converted_folder
 from rolecall.core.hub import cached_model
-from rolecall.doctor.models import DETECTOR_ENCODER
 from rolecall.memory.embedding import embed
-from rolecall.mile.detection.encoder import PRETRAINED, Encoder
+from rolecall.mile.detection.encoder import Encoder
+from rolecall.mile.detection.manifest import DETECTOR_ENCODER
 
 
 def finding(diagnosis, check):
@@ -76,7 +76,6 @@ def test_faults_in_a_project_are_found(tmp_path, project, server, llm, monkeypat
 def test_cached_models_load_without_asking_the_hub(server, monkeypatch):
     embed(["This fills the cache."])
     Encoder.pretrained()
-    assert DETECTOR_ENCODER == PRETRAINED
     monkeypatch.setenv("HF_ENDPOINT", server.url)
     program = (
         "from rolecall.memory.embedding import *; from rolecall.mile.detection.encoder import *; "
@@ -87,15 +86,15 @@ def test_cached_models_load_without_asking_the_hub(server, monkeypatch):
 
 
 def test_a_download_that_was_stopped_does_not_count(tmp_path, monkeypatch):
-    repository = tmp_path / f"models--{PRETRAINED.replace('/', '--')}"
+    repository = tmp_path / f"models--{DETECTOR_ENCODER.replace('/', '--')}"
     (snapshot := repository / "snapshots" / "abc").mkdir(parents=True)
     (repository / "refs").mkdir()
     (repository / "refs" / "main").write_text("abc")
     monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path))
     for name in ("config.json", "model.safetensors", "vocab.json", "merges.txt"):
-        assert cached_model(PRETRAINED) is None
+        assert cached_model(DETECTOR_ENCODER) is None
         (snapshot / name).touch()
-    assert cached_model(PRETRAINED) == snapshot
+    assert cached_model(DETECTOR_ENCODER) == snapshot
 
 
 def test_model_folders_with_one_name_share_no_conversion_or_reply(tmp_path, monkeypatch):

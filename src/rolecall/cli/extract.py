@@ -15,10 +15,6 @@ if TYPE_CHECKING:
     from rolecall.graph.extract.estimate import Estimate
 
 Inputs = Annotated[list[Path], Argument(help="Files, folders or globs of documents, or - for stdin.")]
-TextColumn = Annotated[str | None, Option(metavar="NAME", help="The column or key that holds the text.")]
-IdColumn = Annotated[
-    str | None, Option(metavar="NAME", help="The one that holds the id. '' numbers the rows.")
-]
 
 _FAILURES_SHOWN = 50
 
@@ -35,8 +31,8 @@ def extract(
         Literal["auto", "llm", "mile", "both"], Option("--with", help="auto is what validated best.")
     ] = "auto",
     schema: options.SchemaFile = None,
-    text_column: TextColumn = None,
-    id_column: IdColumn = None,
+    text_column: options.TextColumn = None,
+    id_column: options.IdColumn = None,
     dry_run: Annotated[
         bool, Option("--dry-run", help="Only estimate the work, its tokens and its cost.")
     ] = False,

@@ -56,8 +56,8 @@ def distill(
         Option(metavar="FILE", help="Your labels. By default, those that the project learned from."),
     ] = None,
     schema: options.SchemaFile = None,
-    text_column: extract.TextColumn = None,
-    id_column: extract.IdColumn = None,
+    text_column: options.TextColumn = None,
+    id_column: options.IdColumn = None,
     llm: options.LlmSpec = None,
     base_url: options.BaseUrl = None,
     concurrency: options.Concurrency = None,
@@ -131,6 +131,8 @@ def _settings(preset: str, changes: list[str] | None, **named: object) -> "MileS
     if preset not in PRESETS:
         raise typer.BadParameter(f"the presets are {', '.join(PRESETS)}", param_hint="--preset")
     given = {key: value for key, value in named.items() if value is not None}
+    if "backbone" in given:  # The preset's partner may not know the language that this one was chosen for.
+        given["partner"] = ""
     with blame("--set"):
         pairs = dict(change.partition("=")[::2] for change in changes or [])
         return MileSettings.model_validate(PRESETS[preset].model_dump() | given | pairs)

@@ -17,6 +17,10 @@ SchemaFile = Annotated[Path | None, Option(metavar="FILE", help="Event types and
 AllEventsMarked = Annotated[
     bool, Option("--all-events-marked", help="The labels mark every event, so an unmarked word is not one.")
 ]
+TextColumn = Annotated[str | None, Option(metavar="NAME", help="The column or key that holds the text.")]
+IdColumn = Annotated[
+    str | None, Option(metavar="NAME", help="The one that holds the id. '' numbers the rows.")
+]
 LlmSpec = Annotated[
     str | None,
     Option(

@@ -9,6 +9,7 @@ from rolecall.core.errors import RolecallError
 from rolecall.doctor import machine, models, stored
 from rolecall.doctor.finding import Diagnosis, Finding, failed, ok
 from rolecall.memory.record import FILE_NAME, Record
+from rolecall.mile.detection.manifest import DETECTOR_ENCODER
 from rolecall.mile.settings import MileSettings
 from rolecall.sources import FilePath
 
@@ -35,7 +36,7 @@ def diagnose(
         *(models.llm(check, chosen, download=download) for check, chosen in llms.items()),
         models.embedding(download=download),
         models.backbone("MILE's backbone", MileSettings().backbone, download=download),
-        models.backbone("detector's encoder", models.DETECTOR_ENCODER, download=download),
+        models.backbone("detector's encoder", DETECTOR_ENCODER, download=download),
     ]
     disk = machine.disk(folder, will_download=any(finding.status == "warning" for finding in needed))
     return Diagnosis(findings=[machine.packages(), machine.memory(), disk, *needed, *in_project])

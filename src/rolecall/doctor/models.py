@@ -11,9 +11,6 @@ from rolecall.doctor.finding import Finding, attempt, failed, ok, warning
 from rolecall.memory.consent import without_secrets
 from rolecall.memory.embedding import EMBEDDING_MODEL, cached_files, embed
 
-DETECTOR_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
-"""Named again here, as the detector's own module loads PyTorch."""
-
 _GREETING = Request(
     [{"role": "user", "content": 'Reply with this JSON object: {"ready": "yes"}'}],
     json_object({"ready": one_of(["yes"])}),
