@@ -5,9 +5,8 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import partial
 from typing import Any
 
-from rolecall.agents.extractor_prompts import Form, extraction_request, unmarked
+from rolecall.agents.extractor_prompts import extraction_request, unmarked
 from rolecall.agents.llm.client import Client, Question
-from rolecall.agents.llm.line_format import from_lines
 from rolecall.agents.llm.messages import BadReply, Reply, Request, by_name
 from rolecall.agents.llm.providers import Llm
 from rolecall.core.demonstrations import Demonstrations, shown_with
@@ -27,10 +26,7 @@ class Extractor:
         self, client: Client, schema: Schema, demonstrations: Demonstrations | None = None, *, reasoning: bool
     ) -> None:
         """With `reasoning`, the model goes through every rule in words before it answers, as in HERO."""
-        self._client, self._schema = client, schema
-        self._form: Form = (
-            "reasoned" if reasoning else "lines" if client.llm.profile.takes_grammar else "json"
-        )
+        self._client, self._schema, self._reasoning = client, schema, reasoning
         self._demonstrations = (
             demonstrations if demonstrations and demonstrates(client.llm, reasoning) else {}
         )
@@ -72,7 +68,9 @@ class Extractor:
         def request(shown: Range) -> Request:
             """With as many demonstrations as the context holds."""
             for count in range(len(labelled), -1, -1):
-                made = extraction_request(mention, shown, kind, own_rules, hint, labelled[:count], self._form)
+                made = extraction_request(
+                    mention, shown, kind, own_rules, hint, labelled[:count], reasoning=self._reasoning
+                )
                 if llm.room(made) >= 0:
                     break
             return made
@@ -80,7 +78,7 @@ class Extractor:
         return [
             Question(
                 request(shown),
-                partial(_reading, mention, shown, kind.roles, self._form),
+                partial(_reading, mention, shown, kind.roles),
                 mention.document.id,
             )
             for shown in windows
@@ -115,11 +113,10 @@ def _joined(parts: Sequence[Reading]) -> Reading:
     )
 
 
-def _reading(mention: Mention, shown: Range, roles: Collection[str], form: Form, reply: Reply) -> Reading:
+def _reading(mention: Mention, shown: Range, roles: Collection[str], reply: Reply) -> Reading:
     text, trigger = mention.document.text, mention.event.trigger
     answers, rejected = {}, []
-    said = from_lines(reply, roles) if form == "lines" else by_name(reply.as_object(), roles)
-    for role, listed in said.items():
+    for role, listed in by_name(reply.as_object(), roles).items():
         for value in _values(listed):
             span = ground(text, value, trigger, shown) or ground(text, unmarked(value), trigger, shown)
             if span is None:

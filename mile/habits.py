@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Sequence
 from math import exp, log
 
+import regex
 from pydantic import BaseModel
 
 from rolecall.core.documents import Argument, Mention
@@ -28,6 +29,8 @@ _RADIUS = 25
 _LONGEST_WORD = 30
 _LONG = 6
 """Values of this many words or more count as one length."""
+_CLOSING_MARK = regex.compile(r"(?<=\p{Ll}{4})\.$|(?<=\w)[,;:]$")
+"""After a shorter word, a full stop may be an abbreviation's."""
 
 
 class Habits(BaseModel):
@@ -39,6 +42,8 @@ class Habits(BaseModel):
     """By type and role, for the roles that the labels fill."""
     first_word: dict[str, float] = {}
     """For the words that labels leave just outside a value, as they may an article."""
+    closing_marks: bool = False
+    """Whether values take in the punctuation after them. Labels on spaced tokens never show it attached."""
 
     @staticmethod
     def of(labelled: Sequence[Mention], settings: MileSettings) -> "Habits | None":
@@ -58,10 +63,12 @@ class Habits(BaseModel):
             length=_centred(length, lengths),
             filled=_filled(labelled),
             first_word=_first_words(values),
+            closing_marks=sum(bool(_CLOSING_MARK.search(v.text)) for _, v in values) > len(values) / 20,
         )
 
     def weighed(self, mention: Mention, reading: RoleReading) -> RoleReading:
         """Moves probability among the candidates and the empty answer."""
+        reading = reading if self.closing_marks else _without_closing_marks(mention, reading)
         filled = self.filled.get(mention.event.type, {}).get(reading.role, 0)
         before = [found.confidence or 0 for found in reading.candidates]
         odds = [
@@ -85,6 +92,18 @@ class Habits(BaseModel):
             for found, share, new_share in zip(reading.candidates, before, after, strict=True)
         ]
         return RoleReading(role=reading.role, candidates=candidates, empty=empty)
+
+
+def _without_closing_marks(mention: Mention, reading: RoleReading) -> RoleReading:
+    merged: dict[Range, Argument] = {}
+    for found in reading.candidates:
+        if _CLOSING_MARK.search(found.text):
+            found = found.moved(mention.document.text, found.start, found.end - 1)
+        if same := merged.get((found.start, found.end)):
+            both = min((same.confidence or 0) + (found.confidence or 0), 1 - reading.empty)
+            found = found.model_copy(update={"confidence": both})
+        merged[found.start, found.end] = found
+    return reading.model_copy(update={"candidates": list(merged.values())})
 
 
 def _zone(mention: Mention, span: Range) -> int:

@@ -172,8 +172,6 @@ class _Handler(BaseHTTPRequestHandler):
         answer = self.server.model(asked)
         if isinstance(answer, Wire):
             return self._send(200, answer.pieces, answer.length)
-        if "grammar" in body and isinstance(answer, dict):
-            answer = Raw("\n".join(f"{role}: {' | '.join(answer[role])}" for role in asked.roles))
         status = answer.status if isinstance(answer, Raw) else 200
         form = _ollama_reply if self.path.endswith("/api/chat") else completion
         payload = json.dumps(form(answer) if status == 200 else {"error": {"message": answer.content}})

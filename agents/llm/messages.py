@@ -5,7 +5,7 @@ import math
 import re
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Protocol
+from typing import Any, Protocol
 
 from pydantic import BaseModel, field_validator
 from pydantic_core import to_json
@@ -18,6 +18,8 @@ JsonSchema = dict[str, Any]
 
 PROSE: JsonSchema = {"type": "string"}
 QUOTES: JsonSchema = {"type": "array", "items": {"type": "string"}}
+
+_MOST_ITEMS, _LONGEST_STRING = 24, 400
 
 
 def one_of(names: Iterable[str]) -> JsonSchema:
@@ -34,6 +36,17 @@ def json_object(properties: dict[str, JsonSchema]) -> JsonSchema:
     }
 
 
+def bounded(shape: JsonSchema) -> JsonSchema:
+    """With an end to each string and list, since a small model may go on until it is cut off."""
+    if "anyOf" in shape:
+        return shape | {"anyOf": list(map(bounded, shape["anyOf"]))}
+    if "properties" in shape:
+        return shape | {"properties": {name: bounded(part) for name, part in shape["properties"].items()}}
+    if "items" in shape:
+        return shape | {"items": bounded(shape["items"]), "maxItems": _MOST_ITEMS}
+    return shape if "enum" in shape else shape | {"maxLength": _LONGEST_STRING}
+
+
 @dataclass(frozen=True)
 class Request:
     messages: list[Message]
@@ -42,7 +55,6 @@ class Request:
     max_tokens: int
     quotable: str = ""
     """The text that `QUOTES` must come from. The local engine enforces it."""
-    form: ClassVar[str] = "the JSON object"
 
     @property
     def estimated_tokens(self) -> int:
@@ -52,7 +64,7 @@ class Request:
     def again(self, problem: str, *, longer: bool) -> "Request":
         """The request to send after a bad reply. At temperature 0 the same one would fail the same way."""
         *earlier, last = self.messages
-        note = f"\n\nAn earlier reply could not be used: {problem}. Reply with {self.form} alone."
+        note = f"\n\nAn earlier reply could not be used: {problem}. Reply with the JSON object alone."
         messages = [*earlier, {**last, "content": last["content"] + note}]
         return replace(self, messages=messages, max_tokens=self.max_tokens * (3 if longer else 1))
 
@@ -84,8 +96,8 @@ class Reply(BaseModel):
     def _storable(cls, text: object) -> object:
         return text.encode(errors="replace").decode() if isinstance(text, str) else text
 
-    def answer(self) -> str:
-        """The text of a whole reply, after any think block."""
+    def as_object(self) -> dict[str, Any]:
+        """The JSON object in the reply, after any think block, code fence or lead-in."""
         if self.finish_reason == "length":
             raise BadReply("it was cut off at the token limit")
         if self.finish_reason != "stop":
@@ -93,11 +105,6 @@ class Reply(BaseModel):
         answer = re.sub(r"(?s)^.*?</think(?:ing)?>|^\s*<think(?:ing)?>.*", "", self.text).strip()
         if not answer:
             raise BadReply("it was empty")
-        return answer
-
-    def as_object(self) -> dict[str, Any]:
-        """The JSON object in the reply, after any code fence or lead-in."""
-        answer = self.answer()
         opening = re.search(r'\{\s*["}]', answer)
         try:
             value, _ = json.JSONDecoder().raw_decode(answer, opening.start() if opening else -1)

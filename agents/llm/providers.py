@@ -9,8 +9,7 @@ from urllib.parse import urlsplit
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from rolecall.agents.llm.line_format import LineRequest, bounded, gbnf_grammar
-from rolecall.agents.llm.messages import Request
+from rolecall.agents.llm.messages import Request, bounded
 from rolecall.agents.llm.tool_format import native_tools
 from rolecall.core.hub import model_identity
 
@@ -27,8 +26,8 @@ class Profile:
     output: Literal["json_schema", "json_object"] | None = "json_schema"
     native_tools: bool = False
     """It can be made to call a tool with no set-up. The others choose one through `output`."""
-    takes_grammar: bool = False
-    """It can be held to a GBNF grammar, and to the lengths in a JSON Schema."""
+    holds_lengths: bool = False
+    """It enforces a schema's `maxItems` and `maxLength`, which some others refuse."""
     cap_field: str = "max_tokens"
     reasoning_tokens: int = 0
     """Added to the cap where hidden reasoning may count against it."""
@@ -70,7 +69,7 @@ PROFILES = {
     "llamacpp": Profile(
         "http://127.0.0.1:8080/v1",
         "LLAMA_API_KEY",
-        takes_grammar=True,
+        holds_lengths=True,
         extra_body=_NO_THINKING,
         concurrency=1,
     ),
@@ -181,10 +180,8 @@ class Llm(BaseModel):
             body["options"] = {"num_ctx": self.context}
         if tools := self.tools(request):
             body |= {"tools": tools, "tool_choice": "required"}
-        elif isinstance(request, LineRequest):
-            body["grammar"] = gbnf_grammar(request)
         elif profile.output == "json_schema":
-            shape = bounded(request.shape) if profile.takes_grammar else request.shape
+            shape = bounded(request.shape) if profile.holds_lengths else request.shape
             schema = {"name": "answer", "strict": True, "schema": shape}
             body["response_format"] = {"type": "json_schema", "json_schema": schema}
         elif profile.output:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple, Protocol
 
 from rolecall.agents.extractor_prompts import marked, unmarked
-from rolecall.agents.llm.messages import BadReply, Request, json_object
+from rolecall.agents.llm.messages import BadReply, Request
 from rolecall.agents.llm.providers import Llm
 from rolecall.core.documents import Argument, Document, Mention, mentions
 from rolecall.core.grounding import ground
@@ -44,7 +44,7 @@ class Task:
     @property
     def temperature(self) -> float | None:
         """The one that we send, if the model takes any."""
-        return self.llm.options(Request([], json_object({}), 0)).get("temperature")
+        return self.llm.options(Request([], {}, 0)).get("temperature")
 
     @property
     def max_tokens(self) -> int:

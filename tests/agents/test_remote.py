@@ -183,3 +183,10 @@ def test_cost_comes_from_list_prices_or_is_unknown(project, server, llm):
     assert extract(project, llm).usage.cost is None
     with pytest.raises(InputError, match="needs the price"):
         extract(project, llm, [attack(1)], max_cost=1)
+
+
+@pytest.mark.parametrize(("spec", "is_bounded"), [("llamacpp:m", True), ("openai:m", False)])
+def test_lists_and_strings_are_given_an_end_where_the_server_takes_one(spec, is_bounded, project, server):
+    extract(project, Llm(spec=spec, base_url=server.url), attacks(1))
+    place = server.asked[0].body["response_format"]["json_schema"]["schema"]["properties"]["place"]
+    assert ("maxItems" in place, "maxLength" in place["items"]) == (is_bounded, is_bounded)

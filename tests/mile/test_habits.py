@@ -39,6 +39,16 @@ def test_two_sure_values_of_one_role_both_stay_sure():
     assert all(found.confidence > 0.8 for found in reading.candidates)
 
 
+@pytest.mark.parametrize(("label", "found"), [("Lucia", ["Lucia"]), ("Lucia.", ["Lucia.", "Lucia"])])
+def test_a_closing_mark_is_left_out_unless_the_labels_take_it_in(label, found):
+    [mention] = mentions([document("d", TEXT, "trade.sell", "sold", buyer=["Lucia.", "Lucia"])])
+    habits = Habits.of(mentions([document("l", TEXT, "trade.sell", "sold", buyer=label)]), MileSettings())
+    candidates = [value.model_copy(update={"confidence": 0.45}) for value in mention.event.arguments]
+    reading = habits.weighed(mention, RoleReading(role="buyer", candidates=candidates, empty=0.1))
+    assert [value.text for value in reading.candidates] == found
+    assert sum(value.confidence for value in reading.candidates) > 0.8
+
+
 def test_a_word_that_labels_leave_outside_a_value_is_left_out():
     def prefers_the_bare_name(seller):
         labels = [
