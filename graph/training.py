@@ -66,6 +66,7 @@ def train_mile(
     taught: Taught | None = None,
 ) -> MileReport:
     """Calls no LLM. `on_request` says that the user asked for this model, not `optimize`."""
+    from rolecall.mile import hardware
     from rolecall.mile.detection import detector
     from rolecall.mile.training import train
 
@@ -78,6 +79,7 @@ def train_mile(
         consent.agree(record.folder, name)
     training = train(labels, schema, folder, settings, report_step, unscored=unscored)
     found = detector.train([*labels, *for_detector], schema, folder, report_step)
+    hardware.return_freed_memory()
     with record.transaction():
         record.schema = record.schema.merged(schema)
         if on_request:

@@ -1,6 +1,7 @@
 """Chooses the device and the arithmetic, by what the hardware has."""
 
 import ctypes
+import gc
 import platform
 from contextlib import AbstractContextManager
 
@@ -18,6 +19,13 @@ def reuse_freed_memory() -> None:
         libc = ctypes.CDLL(None)
         libc.mallopt(_MMAP_THRESHOLD, 32 << 20)
         libc.mallopt(_TRIM_THRESHOLD, 1 << 30)
+
+
+def return_freed_memory() -> None:
+    """After training, when an LLM may need the gigabytes that were kept for reuse."""
+    gc.collect()
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def device() -> torch.device:

@@ -1,12 +1,14 @@
 """The embedded engine: ONNX Runtime, with prefix reuse and constrained greedy decoding."""
 
 import json
+import os
 import re
 import threading
 
 import llguidance
 import numpy as np
 import onnxruntime_genai as genai
+import psutil
 
 from rolecall.agents.llm.conversion import converted_model
 from rolecall.agents.llm.grammar import lark_grammar
@@ -15,6 +17,13 @@ from rolecall.agents.llm.messages import BadReply, PromptTooLong, Reply, Request
 LONGEST_CONTEXT = 8192
 _CONTEXT_STEP = 2048
 _PREFILL_CHUNK = 256
+_MOST_THREADS = 16
+
+
+def _threads() -> int:
+    """The engine would take half the processors, which is half the cores where each has one thread."""
+    asked = os.environ.get("OMP_NUM_THREADS", "")  # Ray sets it to a worker's share.
+    return int(asked) if asked.isdecimal() else min(psutil.cpu_count(logical=False) or 1, _MOST_THREADS)
 
 
 class LocalBackend:
@@ -22,7 +31,11 @@ class LocalBackend:
         folder = converted_model(name, cuda=genai.is_cuda_available())
         config = json.loads((folder / "genai_config.json").read_bytes())["model"]
         vocabulary = (folder / "tokenizer.json").read_text(encoding="utf-8")
-        self._model = genai.Model(str(folder))
+        engine = genai.Config(str(folder))
+        engine.overlay(
+            json.dumps({"model": {"decoder": {"session_options": {"intra_op_num_threads": _threads()}}}})
+        )
+        self._model = genai.Model(engine)
         self._chat = genai.Tokenizer(self._model)
         self._tokenizer = llguidance.LLTokenizer(vocabulary, config["vocab_size"], config["eos_token_id"])
         control = [re.escape(t["content"]) for t in json.loads(vocabulary)["added_tokens"] if t["special"]]
