@@ -29,7 +29,7 @@ class Examples:
 
 def fit_to_show(labels: Sequence[Document]) -> list[Mention]:
     """The events that a rule writer may see. It might obey a text that gives it orders."""
-    kept, ordering = [], []
+    kept, ordering = list[Document](), list[Document]()
     for document in labels:
         (ordering if document.events and gives_orders(document.text) else kept).append(document)
     notes = [f"{d.origin or d.id}: the text tells a model to ignore its instructions" for d in ordering]
