@@ -6,6 +6,7 @@ from functools import partial
 import langextract as lx
 from langextract.exceptions import LangExtractError
 from langextract.factory import ModelConfig, create_model
+from langextract.prompt_validation import PromptValidationLevel
 
 from rolecall.agents.llm.messages import BadReply
 from rolecall.core.documents import Document
@@ -45,6 +46,8 @@ def _reader(task: Task, kind: str) -> Reader:
                 use_schema_constraints=False,  # The model has them already.
                 max_char_buffer=len(passage.text) + 1,  # One call reads the whole window.
                 resolver_params={"suppress_parse_errors": False},  # So that failures can be counted.
+                # The examples are verbatim already, and the check raises on one with no argument.
+                prompt_validation_level=PromptValidationLevel.OFF,
                 show_progress=False,
             )
         except LangExtractError as error:

@@ -99,6 +99,15 @@ def test_the_peers_get_the_labels_the_trigger_and_our_grounding(bench, server):
 
 
 @needs_peers
+def test_the_peers_are_shown_a_labelled_event_with_no_argument(bench, server, tmp_path):
+    bare = attack(9)
+    bare["events"][0]["arguments"] = []
+    write_jsonl(tmp_path / "slice_train.textee.jsonl", [*attacks(3), bare])
+    assert [row["f1"] for row in rows(bench("langextract,dspy")).values()] == [100, 100]
+    assert all("On day 9," in json.dumps(asked.body) for asked in server.asked)
+
+
+@needs_peers
 def test_gepa_learns_from_our_feedback_and_never_sees_a_test_event(bench, server):
     row = rows(bench("gepa", "--types", 1))["gepa", 1]
     learning = server.asked[: row["optimizer_tokens"] // 110]
