@@ -121,6 +121,19 @@ def teachable(asked):
     return careless(asked) | ({} if "Never a reporter" in asked.prompt else {"attacker": ["witnesses"]})
 
 
+def line_by_line(model):
+    """As llama-server does, it goes on with a begun reply, and repeats the beginning."""
+
+    def answer(asked):
+        *question, last = asked.body["messages"]
+        if last["role"] == "user":
+            return model(asked)
+        role = last["content"].split("\n")[-1].removesuffix(":")
+        return Raw(f"{last['content']} {' | '.join(model(Asked({'messages': question}))[role]) or 'none'}")
+
+    return answer
+
+
 def completion(answer):
     raw = answer if isinstance(answer, Raw) else Raw(json.dumps(answer))
     choice = {
@@ -152,6 +165,7 @@ class Server(ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.model, self.asked, self.paths = careless, [], []
+        self.owner = "someone"
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
@@ -164,6 +178,10 @@ class _Handler(BaseHTTPRequestHandler):
         parsed = super().parse_request()
         self.server.paths.append(self.path)
         return parsed
+
+    def do_GET(self):
+        payload = json.dumps({"data": [{"id": "m", "owned_by": self.server.owner}]})
+        self._send(200, [payload.encode()], len(payload))
 
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["content-length"])))

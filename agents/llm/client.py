@@ -4,7 +4,7 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
 from rolecall.agents.llm.batch import BatchBackend
@@ -158,7 +158,9 @@ class Client:
 
 def request_key(llm: Llm, request: Request) -> str:
     """Its name in the call cache."""
-    return fingerprint(llm.identity, asdict(request))
+    return fingerprint(
+        llm.identity, {name: value for name, value in vars(request).items() if name != "for_lines"}
+    )
 
 
 def _open_backend(llm: Llm, meter: Meter) -> Backend:

@@ -3,7 +3,7 @@
 import json
 import math
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
@@ -55,6 +55,8 @@ class Request:
     max_tokens: int
     quotable: str = ""
     """The text that `QUOTES` must come from. The local engine enforces it."""
+    for_lines: Sequence[Message] = ()
+    """The same question, worded for an answer in lines, if the shape is an object of `QUOTES`."""
 
     @property
     def estimated_tokens(self) -> int:
@@ -66,7 +68,8 @@ class Request:
         *earlier, last = self.messages
         note = f"\n\nAn earlier reply could not be used: {problem}. Reply with the JSON object alone."
         messages = [*earlier, {**last, "content": last["content"] + note}]
-        return replace(self, messages=messages, max_tokens=self.max_tokens * (3 if longer else 1))
+        max_tokens = self.max_tokens * (3 if longer else 1)
+        return replace(self, messages=messages, max_tokens=max_tokens, for_lines=())
 
 
 class BadReply(Exception):

@@ -5,6 +5,9 @@ import os
 import re
 import time
 from collections.abc import Iterator
+from contextlib import suppress
+from functools import cached_property
+from typing import Any
 from urllib.parse import urlsplit
 
 import httpx2
@@ -15,6 +18,7 @@ from langchain_openai import ChatOpenAI
 from langsmith import tracing_context
 from pydantic import SecretStr
 
+from rolecall.agents.llm import line_by_line
 from rolecall.agents.llm.messages import BadReply, PromptTooLong, Reply, Request, Unanswered, token_counts
 from rolecall.agents.llm.ollama import OllamaClient
 from rolecall.agents.llm.providers import Llm
@@ -24,6 +28,7 @@ from rolecall.memory.consent import without_secrets
 
 # The only retries of a failed request. They back off, and honour Retry-After.
 RETRIES = 4
+_LISTING_SECONDS = 10
 
 _OVERFLOW = re.compile(
     r"context.{0,20}(length|size|window)|too (long|many tokens)|maximum.{0,20}length", re.I
@@ -54,6 +59,10 @@ class RemoteBackend:
         self._secrets = {self._key, *(_parts(llm.address) - _parts(self._shown))} - {""}
         self._seconds = llm.timeout or profile.timeout
         on_this_machine = urlsplit(llm.address).hostname in ("localhost", "127.0.0.1", "::1")
+        self._http = (OllamaClient if llm.provider == "ollama" else httpx2.Client)(
+            trust_env=not on_this_machine,
+            event_hooks={"request": [self._sign], "response": [self._receive]},
+        )
         self._chat = ChatOpenAI(
             model=llm.model,
             base_url=llm.address,
@@ -63,10 +72,7 @@ class RemoteBackend:
             max_retries=RETRIES,
             use_responses_api=False,
             cache=False,
-            http_client=(OllamaClient if llm.provider == "ollama" else httpx2.Client)(
-                trust_env=not on_this_machine,
-                event_hooks={"request": [self._sign], "response": [self._receive]},
-            ),
+            http_client=self._http,
         )
 
     def _sign(self, request: httpx2.Request) -> None:
@@ -89,7 +95,7 @@ class RemoteBackend:
 
     def complete(self, request: Request, key: str) -> Reply:
         context = self._llm.context or self._llm.profile.context
-        reply = self._send(request)
+        reply = self._ask(request)
         if (
             context
             and request.estimated_tokens > 2000
@@ -100,12 +106,30 @@ class RemoteBackend:
             )
         return reply
 
-    def _send(self, request: Request) -> Reply:
-        messages = native_messages(request.messages) if self._llm.tools(request) else request.messages
+    @cached_property
+    def _continues_replies(self) -> bool:
+        """llama-server does. Other servers that wrap llama.cpp would start a reply of their own."""
+        if self._llm.provider == "llamacpp":
+            with suppress(httpx2.HTTPError, ValueError, TypeError, LookupError):
+                listing = self._http.get(f"{self._llm.address}/models", timeout=_LISTING_SECONDS).json()
+                return bool(listing["data"][0]["owned_by"] == "llamacpp")
+        return False
+
+    def _ask(self, request: Request) -> Reply:
+        options = self._llm.options(request)
+        if line_by_line.suits(request) and self._continues_replies:
+            with suppress(RolecallError):  # It refuses to go on with some chat templates.
+                if reply := line_by_line.ask(request, options, self._send):
+                    return reply
+            self._continues_replies = False
+        messages = native_messages(request.messages) if "tools" in options else request.messages
+        return self._send(messages, options)
+
+    def _send(self, messages: list[dict[str, Any]], options: dict[str, Any]) -> Reply:
         try:
             # In extra_body the options go out unchanged, and a cut-off reply comes back instead of raising.
             with tracing_context(enabled=False):  # A worker thread does not inherit the session's.
-                return self._reply(self._chat.invoke(messages, extra_body=self._llm.options(request)))
+                return self._reply(self._chat.invoke(messages, extra_body=options))
         except (openai.APIError, ContextOverflowError) as error:
             raise self._explain(error) from None
         except (ValueError, TypeError, LookupError, AttributeError) as error:

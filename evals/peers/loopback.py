@@ -5,6 +5,7 @@ import socket
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 
@@ -13,6 +14,7 @@ HOST = "127.0.0.1"
 Headers = dict[str, str]
 Answer = Callable[[dict[str, Any], Headers], tuple[int, str]]
 """From a request's JSON and headers to the reply's status and JSON."""
+ListModels = Callable[[Headers], tuple[int, str]]
 
 
 class _Server(ThreadingHTTPServer):
@@ -20,15 +22,25 @@ class _Server(ThreadingHTTPServer):
 
 
 @contextmanager
-def listening(answer: Answer, port: int = 0) -> Iterator[str]:
+def listening(
+    answer: Answer, port: int = 0, models: ListModels = lambda _: (HTTPStatus.NOT_FOUND, "{}")
+) -> Iterator[str]:
     """Gives the base URL."""
 
     class Handler(BaseHTTPRequestHandler):
         disable_nagle_algorithm = True
 
+        def do_GET(self) -> None:
+            self._reply(*models(self._headers()))
+
         def do_POST(self) -> None:
             body = json.loads(self.rfile.read(int(self.headers["content-length"])))
-            status, reply = answer(body, {name.lower(): value for name, value in self.headers.items()})
+            self._reply(*answer(body, self._headers()))
+
+        def _headers(self) -> Headers:
+            return {name.lower(): value for name, value in self.headers.items()}
+
+        def _reply(self, status: int, reply: str) -> None:
             with suppress(ConnectionError):  # The caller was stopped.
                 self.send_response(status)
                 self.send_header("content-type", "application/json")

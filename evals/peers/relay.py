@@ -6,6 +6,7 @@ import time
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from http import HTTPStatus
 from pathlib import Path
 from typing import Any
@@ -91,10 +92,10 @@ def relay(llm: Llm, stage: Stage, port: int) -> Iterator[Llm]:
     profile = llm.profile
     on_this_machine = urlsplit(llm.address).hostname in ("localhost", "127.0.0.1", "::1")
 
-    def send(body: dict[str, Any], headers: Headers) -> tuple[int, str]:
+    def send(method: str, path: str, headers: Headers, body: dict[str, Any] | None = None) -> tuple[int, str]:
         keys = {name: headers[name] for name in _KEY_HEADERS if name in headers}
         try:
-            response = client.post(f"{llm.address}/chat/completions", json=body, headers=keys)
+            response = client.request(method, f"{llm.address}/{path}", json=body, headers=keys)
             if response.is_success:
                 response.json()
         except (httpx2.HTTPError, ValueError) as error:
@@ -105,11 +106,11 @@ def relay(llm: Llm, stage: Stage, port: int) -> Iterator[Llm]:
         # The peers do not know this provider's name for the cap, or its switch for thinking.
         body = {profile.cap_field if name in _CAPS else name: value for name, value in body.items()}
         body |= profile.extra_body
-        return stage.answer(body, lambda: send(body, headers))
+        return stage.answer(body, lambda: send("POST", "chat/completions", headers, body))
 
     with (
         httpx2.Client(trust_env=not on_this_machine, timeout=llm.timeout or profile.timeout) as client,
-        listening(answer, port) as address,
+        listening(answer, port, partial(send, "GET", "models")) as address,
     ):
         yield at_address(llm, address)
     stage.check()

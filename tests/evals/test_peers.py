@@ -8,7 +8,7 @@ from importlib.util import find_spec
 
 import httpx2
 import pytest
-from scripted import Raw, attack, attacks, careless, write_jsonl
+from scripted import Raw, attack, attacks, careless, line_by_line, write_jsonl
 
 from rolecall import Llm, MileSettings
 from rolecall.evals.peers.relay import Stage
@@ -72,6 +72,12 @@ def test_slow_systems_get_fewer_types_with_ours_beside_them_and_a_second_run_mak
         80,
         found["rolecall", 2]["optimizer_tokens"],
     )
+
+
+def test_the_relay_counts_every_request_of_an_answer_in_lines(bench, server):
+    server.model, server.owner = line_by_line(careless), "llamacpp"
+    row = rows(bench("rolecall", "--limit", 4))["rolecall", 2]
+    assert (row["f1"], row["prompt_tokens"], row["output_tokens"]) == (100, 800, 80)
 
 
 def test_auto_adds_the_trained_model_and_needs_no_call_if_it_wins(bench, server, tmp_path, monkeypatch):
