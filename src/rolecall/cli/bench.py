@@ -215,7 +215,7 @@ def bench_peers(
         )
     if as_json:
         return display.print_json(rows)
-    headers = ("System", "Arg-C", "Types", "Events", "Failed", "Seconds", "Prompt", "Output", "Optimizer")
+    counts = ("Types", "Events", "Failed", "Seconds", "Prompt", "Uncached", "Output", "Optimizer")
     cells = (
         (
             f"{r.system} {r.version}",
@@ -225,14 +225,15 @@ def bench_peers(
             r.failed,
             f"{r.seconds_per_event:.3f}",
             r.prompt_tokens / r.events,
+            (r.prompt_tokens - r.cached_tokens) / r.events,
             r.output_tokens / r.events,
             r.optimizer_tokens,
         )
         for r in rows
     )
-    display.print_table(headers, cells, text_columns=2)
+    display.print_table(("System", "Arg-C", *counts), cells, text_columns=2)
     return display.say(
-        "Seconds and prompt and output tokens are for one event. Compare rows with the same types."
+        "Seconds and tokens, but the optimizer's, are for one event. Compare rows with the same types."
     )
 
 
