@@ -181,7 +181,7 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_GET(self):
         payload = json.dumps({"data": [{"id": "m", "owned_by": self.server.owner}]})
-        self._send(200, [payload.encode()], len(payload))
+        self._send(200 if self.path == "/v1/models" else 404, [payload.encode()], len(payload))
 
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["content-length"])))

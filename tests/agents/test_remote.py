@@ -88,7 +88,7 @@ def test_tracing_in_the_environment_uploads_nothing(tmp_path, server, monkeypatc
     monkeypatch.setenv("LANGSMITH_ENDPOINT", server.url)
     monkeypatch.setenv("LANGSMITH_API_KEY", "key")
     assert command(tmp_path, server).wait() == 0
-    assert server.paths == ["/v1/chat/completions"] * 10
+    assert server.paths == ["/v1/models", *["/v1/chat/completions"] * 10]
 
 
 def command(folder, server):
